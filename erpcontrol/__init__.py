@@ -1,0 +1,1 @@
+"""The ways in: settings, command line, JSON API, demo and sandbox ERP."""

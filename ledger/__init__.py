@@ -1,0 +1,1 @@
+"""What may be, and was, written: authority, approvals, operations and audit."""

@@ -1,0 +1,1 @@
+"""The ERP as the ledger sees it, and one adapter for each kind."""

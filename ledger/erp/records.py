@@ -1,0 +1,129 @@
+"""What an ERP says about its own records, in the shapes of the `rest` protocol."""
+
+import datetime as dt
+from collections import defaultdict
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Annotated, Any, Literal
+
+from pydantic import ConfigDict, Field, model_validator
+
+from ledger.bill import Kind
+from ledger.values import Number, Value
+
+Positive = Annotated[Number, Field(gt=0)]
+
+
+class Record(Value):
+    """An ERP may say more than we ask for, number its ids, and spell "absent" as null."""
+
+    model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {name: value for name, value in data.items() if value is not None}
+        return data
+
+
+class Vendor(Record):
+    id: str
+    version: str
+    name: str
+    active: bool
+    tax_id: str | None = None
+    bank_accounts: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()  # other vendor records for the same supplier
+
+
+class OrderLine(Record):
+    id: str
+    description: str = ""
+    quantity: Number
+    unit_price: Number  # net of discount and tax, for `price_per` units
+    billed: Number  # net of credit notes, without void bills
+    unit: str | None = None
+    units: dict[str, Positive] = {}  # another unit -> how many of this line's own it holds
+    price_per: Positive = Decimal(1)
+    tax_rate: Number | None = None  # percent
+    needs_receipt: bool = True
+    pending: Number = Decimal(0)  # not the ERP's word: in our operations, not yet in `billed`
+
+
+class Order(Record):
+    id: str
+    version: str
+    vendor: str
+    currency: str
+    open: bool
+    lines: tuple[OrderLine, ...]
+
+
+class ReceiptLine(Record):
+    order_line: str
+    quantity: Number  # in the order line's unit; a return is negative
+
+
+class Receipt(Record):
+    id: str
+    version: str
+    order: str
+    date: dt.date | None = None
+    lines: tuple[ReceiptLine, ...]
+
+
+class ErpBillLine(Record):
+    order: str | None = None
+    order_line: str | None = None
+    description: str = ""
+    quantity: Number | None = None
+    amount: Number | None = None
+
+
+class ErpBill(Record):
+    """A bill as the ERP holds it now. Amounts stay decimal, so that an odd one still compares."""
+
+    id: str
+    version: str = ""
+    entity: str | None = None  # only where a read could return another entity's bill
+    vendor: str
+    kind: Kind = "invoice"
+    invoice: str = ""
+    currency: str
+    date: dt.date | None = None
+    total: Number
+    tax: Number = Decimal(0)
+    freight: Number = Decimal(0)
+    discount: Number = Decimal(0)
+    rounding: Number = Decimal(0)
+    lines: tuple[ErpBillLine, ...] = ()
+    void: bool = False
+    draft: bool = False
+    paid: bool = False
+    write_key: str | None = None
+    operation: str | None = None
+    digest: str | None = None
+
+
+class Job(Record):
+    id: str
+    state: Literal["running", "done", "failed"]
+    bill: str | None = None
+    message: str = ""
+
+
+LineKey = tuple[str, str]  # an order's id and its line's
+
+
+def order_lines(orders: Iterable[Order]) -> dict[LineKey, OrderLine]:
+    return {(order.id, line.id): line for order in orders for line in order.lines}
+
+
+def received(receipts: Iterable[Receipt]) -> dict[LineKey, Decimal]:
+    """Quantity received on each order line, net of returns."""
+    totals: dict[LineKey, Decimal] = defaultdict(Decimal)
+    for receipt in receipts:
+        for line in receipt.lines:
+            totals[receipt.order, line.order_line] += line.quantity
+    return totals

@@ -1,0 +1,53 @@
+"""Money is a whole number of a currency's minor units, by ISO 4217."""
+
+from decimal import Decimal
+from fractions import Fraction
+
+from iso4217 import Currency
+
+# Sums of these stay far inside the 2**53 up to which RFC 8785 writes integers exactly.
+MAX_MINOR_UNITS = 10**14 - 1
+
+
+def decimals(currency: str) -> int:
+    try:
+        exponent: int | None = Currency(currency).exponent
+    except ValueError:
+        exponent = None
+    if exponent is None:  # gold and the test code are in the standard, with no minor unit
+        raise ValueError(f"{currency} is not an ISO 4217 currency code.")
+    return exponent
+
+
+def scaled(amount: Decimal | Fraction, currency: str) -> Fraction:
+    """The amount in minor units, exactly; it may fall between two."""
+    return Fraction(amount) * Fraction(10) ** decimals(currency)
+
+
+def to_minor(amount: Decimal, currency: str) -> int:
+    """Refuses what the currency cannot express. Never rounds."""
+    minor = scaled(amount, currency)
+    if minor.denominator != 1:
+        places = decimals(currency) or "no"
+        raise ValueError(f"{amount:f} is finer than {currency} allows ({places} decimals).")
+    if abs(minor) > MAX_MINOR_UNITS:
+        raise ValueError(f"Too large: the limit is {show(MAX_MINOR_UNITS, currency)}.")
+    return int(minor)
+
+
+def to_decimal(minor: int, currency: str) -> Decimal:
+    return Decimal(minor).scaleb(-decimals(currency))
+
+
+def round_half_up(exact: Fraction) -> int:
+    """Halves go away from zero, as on an invoice."""
+    whole = int(abs(exact) + Fraction(1, 2))
+    return whole if exact >= 0 else -whole
+
+
+def figure(minor: int, currency: str) -> str:
+    return f"{to_decimal(minor, currency):,f}"
+
+
+def show(minor: int, currency: str) -> str:
+    return f"{currency} {figure(minor, currency)}"

@@ -1,0 +1,69 @@
+"""Frozen values, their canonical JSON, and their digests."""
+
+import hashlib
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Annotated, Any
+
+import rfc8785
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, ValidationError
+
+Json = dict[str, Any]
+
+# The bound keeps "1e999999" from an ERP out of exact arithmetic.
+Number = Annotated[
+    Decimal,
+    Field(max_digits=40),
+    PlainSerializer(lambda number: f"{number:f}", return_type=str, when_used="json"),
+]
+
+
+class Value(BaseModel):
+    """Something of ours. Unknown fields are refused, never dropped."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    def as_json(self) -> Json:
+        return self.model_dump(mode="json")
+
+
+def canonical(data: Any) -> bytes:
+    return rfc8785.dumps(data)
+
+
+def digest(data: Any) -> str:
+    """SHA-256 of the data in RFC 8785 form."""
+    return hashlib.sha256(canonical(data)).hexdigest()
+
+
+def plain(number: Decimal) -> str:
+    """One spelling for each number: 81.00, 81.0 and 8.1E+1 are all "81"."""
+    text = f"{number:f}" if number else "0"
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def by_value(data: Any) -> Any:
+    """A model's dump with each number and date spelled one way, so equal values digest alike."""
+    match data:
+        case dict():
+            return {key: by_value(value) for key, value in data.items()}
+        case list() | tuple():
+            return [by_value(item) for item in data]
+        case Decimal():
+            return plain(data)
+        case str() | int() | None:
+            return data
+        case _:
+            return str(data)
+
+
+def problems(error: ValidationError) -> Iterator[tuple[str, str]]:
+    """Each bad field's path, such as "lines.0.amount", with what is wrong in plain words."""
+    wording = {"extra_forbidden": "Unknown field.", "missing": "Required."}
+    for found in error.errors(include_url=False):
+        message = wording.get(found["type"], found["msg"].removeprefix("Value error, "))
+        yield ".".join(map(str, found["loc"])), message.rstrip(".") + "."
+
+
+def explain(error: ValidationError) -> str:
+    return " ".join(f"{path}: {why}" if path else why for path, why in problems(error))

@@ -1,0 +1,1 @@
+"""What should be written: intake, evidence, matching and the decision."""
