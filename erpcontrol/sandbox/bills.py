@@ -1,0 +1,88 @@
+"""Stored bills. Nothing here refuses one: the checks are in `writes`."""
+
+import datetime as dt
+import json
+import sqlite3
+from decimal import Decimal
+
+from erpcontrol.sandbox import records
+from erpcontrol.sandbox.books import Books
+from erpcontrol.sandbox.database import dump, micros
+from erpcontrol.sandbox.messages import Json
+
+EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
+
+
+def add(books: Books, record: Json) -> str:
+    seq = books.rows("SELECT coalesce(max(seq), 0) + 1 FROM bills")[0][0]
+    bill_id = f"B{1000 + seq}"
+    books.rows(
+        """INSERT INTO bills (seq, entity, id, version, body, created_at, visible_at, changed_at)
+           VALUES (:seq, :entity, :id, 0, '{}', :now, :now + :lag, :now)""",
+        seq=seq,
+        id=bill_id,
+        lag=micros(books.switches.lag_seconds),
+    )
+    _store(books, seq, {"kind": "invoice", "lines": [], "void": False, "paid": False} | record)
+    return bill_id
+
+
+def edit(books: Books, row: sqlite3.Row, fields: Json) -> None:
+    before = json.loads(row["body"])
+    _store(books, row["seq"], before | fields, also_touches=_orders(before))
+
+
+def find(books: Books, bill_id: str) -> sqlite3.Row | None:
+    """Past any lag."""
+    return books.row("SELECT * FROM bills WHERE entity = :entity AND id = :id", id=bill_id)
+
+
+def shown(row: sqlite3.Row) -> Json:
+    changed_at = EPOCH + dt.timedelta(microseconds=row["changed_at"])
+    return {
+        **json.loads(row["body"]),
+        "entity": row["entity"],
+        "id": row["id"],
+        "version": str(row["version"]),
+        "changed_at": changed_at.isoformat(),
+    }
+
+
+def shorten_lag(books: Books) -> None:
+    """A shorter lag also frees the bills that are waiting; a longer one hides none again."""
+    books.rows(
+        "UPDATE bills SET visible_at = min(visible_at, created_at + :lag) WHERE visible_at > :now",
+        lag=micros(books.switches.lag_seconds),
+    )
+
+
+def _store(books: Books, seq: int, bill: Json, also_touches: tuple[str, ...] = ()) -> None:
+    books.rows(
+        """UPDATE bills SET version = version + 1, changed_at = :now, body = :body,
+           vendor = :vendor, invoice = :invoice, write_key = :write_key WHERE seq = :seq""",
+        seq=seq,
+        body=dump(bill),
+        **{name: bill.get(name) for name in ("vendor", "invoice", "write_key")},
+    )
+    books.rows("DELETE FROM billed WHERE bill = :seq", seq=seq)
+    if not bill["void"]:
+        _count_as_billed(books, seq, bill)
+    records.touch_orders(books, _orders(bill) + also_touches)
+
+
+def _count_as_billed(books: Books, seq: int, bill: Json) -> None:
+    sign = -1 if bill["kind"] == "credit_note" else 1
+    for line in bill["lines"]:
+        if line.get("order") and line.get("order_line"):
+            books.rows(
+                "INSERT INTO billed VALUES (:seq, :entity, :order, :line, :quantity, :unit)",
+                seq=seq,
+                order=line["order"],
+                line=line["order_line"],
+                quantity=str(sign * Decimal(line.get("quantity") or 0)),
+                unit=line.get("unit"),
+            )
+
+
+def _orders(bill: Json) -> tuple[str, ...]:
+    return tuple(line["order"] for line in bill["lines"] if line.get("order"))

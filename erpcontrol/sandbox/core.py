@@ -1,0 +1,106 @@
+"""The sandbox with no transport: requests go to `handle`, and tests reach past it to the truth."""
+
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from erpcontrol.sandbox import api, bills, faults, page, records, switches, writes
+from erpcontrol.sandbox.books import Books
+from erpcontrol.sandbox.database import Database, micros
+from erpcontrol.sandbox.messages import Json, Request, Response
+
+
+class Sandbox:
+    """Safe to share between threads. Other processes may open the same file."""
+
+    def __init__(
+        self, database: str | os.PathLike[str], token: str, clock: Callable[[], float] = time.time
+    ) -> None:
+        if not token:
+            raise ValueError("The sandbox needs a token.")
+        self.token = token
+        self._clock = clock
+        self._database = Database(database)
+
+    def handle(self, request: Request) -> Response | None:
+        """None means: close the connection without a reply. Any write is committed by then."""
+        match request.path:
+            case ["entities", entity, *path]:
+                with self._books(entity) as books:
+                    return api.answer(books, request, path, self.token)
+            case _:
+                with self._books() as books:
+                    return page.answer(books, request)
+
+    def put_vendor(self, entity: str, record: Json) -> None:
+        with self._books(entity) as books:
+            records.put(books, "vendor", record)
+
+    def put_order(self, entity: str, record: Json) -> None:
+        with self._books(entity) as books:
+            records.put(books, "order", record)
+
+    def put_receipt(self, entity: str, record: Json) -> None:
+        with self._books(entity) as books:
+            records.put(books, "receipt", record)
+
+    def enter_bill(self, entity: str, record: Json) -> str:
+        """Keys a bill in by hand: no checks and no faults, but it lags like any other."""
+        with self._books(entity) as books:
+            return bills.add(books, record)
+
+    def edit_bill(self, entity: str, bill_id: str, /, **fields: object) -> None:
+        with self._books(entity) as books:
+            if (row := bills.find(books, bill_id)) is None:
+                raise KeyError(f"{entity} has no bill {bill_id}.")
+            bills.edit(books, row, fields)
+
+    def stored_bills(self, entity: str | None = None) -> list[Json]:
+        """The truth, oldest first: void bills too, and those that no read shows yet."""
+        with self._books() as books:
+            sql = "SELECT * FROM bills WHERE :only IS NULL OR entity = :only ORDER BY seq"
+            return [bills.shown(row) for row in books.rows(sql, only=entity)]
+
+    def posts(self) -> int:
+        """How many POST /bills requests arrived, whatever became of them."""
+        with self._books() as books:
+            return int(books.rows("SELECT posts FROM state")[0][0])
+
+    def is_empty(self) -> bool:
+        with self._books() as books:
+            return not books.row("SELECT 1 FROM records UNION ALL SELECT 1 FROM bills LIMIT 1")
+
+    @property
+    def switches(self) -> Json:
+        with self._books() as books:
+            return books.switches.model_dump()
+
+    def configure(self, **changes: object) -> None:
+        """Raises ValueError, and changes nothing, if a name or a value is wrong."""
+        with self._books() as books:
+            bills.shorten_lag(replace(books, switches=switches.change(books.db, changes)))
+
+    def inject(self, fault: str, times: int = 1, invoice: str | None = None) -> None:
+        """Queues a fault for the next writes, or only for those of one invoice number."""
+        with self._books() as books:
+            faults.inject(books, fault, times, invoice)
+
+    def pending_faults(self) -> list[Json]:
+        with self._books() as books:
+            return faults.pending(books)
+
+    def clear_faults(self) -> None:
+        with self._books() as books:
+            faults.withdraw(books, None)
+
+    def close(self) -> None:
+        self._database.close()
+
+    @contextmanager
+    def _books(self, entity: str = "") -> Iterator[Books]:
+        with self._database.transaction() as db:
+            books = Books(db, switches.load(db), micros(self._clock()), entity)
+            writes.catch_up(books)
+            yield books

@@ -1,0 +1,88 @@
+"""The sandbox's own SQLite database. Threads and processes take turns, a transaction each."""
+
+import json
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from decimal import Decimal
+
+from erpcontrol.sandbox.messages import Json
+
+# Times are whole microseconds, so that a `changed_at` passed back as `since` finds its bill.
+SCHEMA = """
+CREATE TABLE IF NOT EXISTS state (switches TEXT NOT NULL, posts INTEGER NOT NULL);
+INSERT INTO state SELECT '{}', 0 WHERE NOT EXISTS (SELECT 1 FROM state);
+
+CREATE TABLE IF NOT EXISTS records (
+    seq INTEGER PRIMARY KEY, entity TEXT NOT NULL, type TEXT NOT NULL, id TEXT NOT NULL,
+    version INTEGER NOT NULL, lookup TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (entity, type, id)
+);
+CREATE INDEX IF NOT EXISTS records_lookup ON records (entity, type, lookup);
+
+CREATE TABLE IF NOT EXISTS bills (
+    seq INTEGER PRIMARY KEY, entity TEXT NOT NULL, id TEXT NOT NULL, version INTEGER NOT NULL,
+    vendor TEXT, invoice TEXT, write_key TEXT, body TEXT NOT NULL,
+    created_at INTEGER NOT NULL, visible_at INTEGER NOT NULL, changed_at INTEGER NOT NULL,
+    UNIQUE (entity, id)
+);
+CREATE INDEX IF NOT EXISTS bills_changed ON bills (entity, changed_at);
+CREATE INDEX IF NOT EXISTS bills_vendor ON bills (entity, vendor, changed_at);
+CREATE INDEX IF NOT EXISTS bills_invoice ON bills (entity, invoice, changed_at);
+CREATE INDEX IF NOT EXISTS bills_write_key ON bills (entity, write_key, changed_at);
+CREATE INDEX IF NOT EXISTS bills_visible ON bills (visible_at);
+
+CREATE TABLE IF NOT EXISTS billed (
+    bill INTEGER NOT NULL, entity TEXT NOT NULL, order_id TEXT NOT NULL, order_line TEXT NOT NULL,
+    quantity TEXT NOT NULL, unit TEXT
+);
+CREATE INDEX IF NOT EXISTS billed_bill ON billed (bill);
+CREATE INDEX IF NOT EXISTS billed_order ON billed (entity, order_id);
+
+CREATE TABLE IF NOT EXISTS jobs (
+    seq INTEGER PRIMARY KEY, entity TEXT NOT NULL, id TEXT AS ('J' || seq), operation TEXT NOT NULL,
+    state TEXT NOT NULL, bill TEXT, message TEXT
+);
+CREATE INDEX IF NOT EXISTS jobs_id ON jobs (entity, id);
+CREATE INDEX IF NOT EXISTS jobs_operation ON jobs (entity, operation);
+
+CREATE TABLE IF NOT EXISTS deferred (
+    seq INTEGER PRIMARY KEY, due_at INTEGER NOT NULL, job INTEGER, write TEXT NOT NULL
+);
+CREATE INDEX IF NOT EXISTS deferred_due ON deferred (due_at);
+
+CREATE TABLE IF NOT EXISTS faults (
+    seq INTEGER PRIMARY KEY, name TEXT NOT NULL, times INTEGER NOT NULL, invoice TEXT
+);
+CREATE INDEX IF NOT EXISTS faults_invoice ON faults (invoice);
+"""
+
+
+class Database:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._lock = threading.Lock()
+        self._db = sqlite3.connect(path, timeout=30, isolation_level=None, check_same_thread=False)
+        self._db.row_factory = sqlite3.Row
+        # NORMAL survives a killed process, which is the worst that a test does to it.
+        self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
+        self._db.executescript(f"BEGIN IMMEDIATE; {SCHEMA} COMMIT;")
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._lock, self._db:
+            self._db.execute("BEGIN IMMEDIATE")
+            yield self._db
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+
+def micros(seconds: float) -> int:
+    return round(seconds * 1_000_000)
+
+
+def dump(record: Json) -> str:
+    """A caller's decimals and dates are stored as they cross the wire: as strings."""
+    return json.dumps(record, default=lambda v: f"{v:f}" if isinstance(v, Decimal) else str(v))

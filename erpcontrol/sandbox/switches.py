@@ -1,0 +1,42 @@
+"""What the sandbox guarantees, and how slow it is. Each description is shown on the page."""
+
+import sqlite3
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Seconds = Annotated[float, Field(ge=0, le=10**9)]
+
+
+class Switches(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    unique_key: bool = Field(default=False, description="Refuse a write key that a bill has")
+    preconditions: bool = Field(default=True, description="Refuse a bill on stale versions")
+    jobs: bool = Field(default=False, description="Queue each new bill as a job")
+    down: bool = Field(default=False, description="Answer every API request with 503")
+    key_retention_seconds: Seconds | None = Field(
+        default=None, description="A key is remembered this long; empty is for ever"
+    )
+    lag_seconds: Seconds = Field(default=0, description="A new bill stays out of reads this long")
+    job_seconds: Seconds = Field(default=5, description="A job runs this long")
+    late_seconds: Seconds = Field(default=10, description="A late commit takes this long")
+    page_size: int = Field(default=100, ge=1, le=100_000, description="Items on a page of a list")
+
+
+def load(db: sqlite3.Connection) -> Switches:
+    """Read for each request, since another process may have the same file open."""
+    return _parse(db.execute("SELECT switches FROM state").fetchone()[0])
+
+
+def change(db: sqlite3.Connection, changes: Mapping[str, object]) -> Switches:
+    switches = Switches.model_validate({**load(db).model_dump(), **changes})
+    db.execute("UPDATE state SET switches = ?", [switches.model_dump_json()])
+    return switches
+
+
+@lru_cache(maxsize=16)
+def _parse(stored: str) -> Switches:
+    return Switches.model_validate_json(stored)

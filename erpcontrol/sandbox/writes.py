@@ -1,0 +1,117 @@
+"""The protocol's two writes, done properly: at once, or as a job, or when a late one falls due."""
+
+import json
+import sqlite3
+from dataclasses import asdict, dataclass, replace
+
+from erpcontrol.sandbox import bills, records
+from erpcontrol.sandbox.books import Books
+from erpcontrol.sandbox.database import dump, micros
+from erpcontrol.sandbox.messages import Json, Refusal, Response, reply
+
+
+@dataclass(frozen=True)
+class Write:
+    entity: str
+    body: Json
+    voids: str | None = None  # a bill's id; otherwise the body is a new bill
+    doomed: bool = False  # becomes a job that fails
+
+
+def perform(books: Books, write: Write) -> Response:
+    try:
+        if write.voids is not None:
+            return reply(200, {"id": _void(books, write.voids, write.body), "void": True})
+        if books.switches.jobs or write.doomed:
+            return reply(202, {"job": _queue(books, write)})
+        return reply(201, {"id": _create(books, write.body)})
+    except Refusal as refusal:
+        return refusal.response
+
+
+def defer(books: Books, write: Write, seconds: float, job: int | None = None) -> None:
+    books.rows(
+        "INSERT INTO deferred (due_at, job, write) VALUES (:now + :wait, :job, :write)",
+        wait=micros(seconds),
+        job=job,
+        write=dump(asdict(write)),
+    )
+
+
+def catch_up(books: Books) -> None:
+    """Applies what has fallen due, each as of its due time, just as a timer would have."""
+    while row := books.row("SELECT * FROM deferred WHERE due_at <= :now ORDER BY due_at LIMIT 1"):
+        books.rows("DELETE FROM deferred WHERE seq = :seq", seq=row["seq"])
+        write = Write(**json.loads(row["write"]))
+        then = replace(books, entity=write.entity, now=row["due_at"])
+        if row["job"] is None:
+            perform(then, write)  # nobody is left to hear the reply
+        else:
+            _run(then, row["job"], write)
+
+
+def _create(books: Books, body: Json) -> str:
+    # The key comes first: "taken" must not be hidden behind a 412 that the first bill caused.
+    if books.switches.unique_key and (holder := _key_holder(books, body["write_key"])):
+        raise Refusal(409, "write_key_taken", f"Bill {holder['id']} has this write key.")
+    if books.switches.preconditions:
+        for precondition in body.get("preconditions", []):
+            _check(books, precondition)
+    ours = {"preconditions", "void", "paid"}
+    return bills.add(books, {name: value for name, value in body.items() if name not in ours})
+
+
+def _key_holder(books: Books, write_key: str) -> sqlite3.Row | None:
+    retention = books.switches.key_retention_seconds
+    return books.row(
+        """SELECT id FROM bills WHERE entity = :entity AND write_key = :write_key
+           AND (:retention IS NULL OR created_at + :retention > :now) LIMIT 1""",
+        write_key=write_key,
+        retention=None if retention is None else micros(retention),
+    )
+
+
+def _check(books: Books, precondition: Json) -> None:
+    type, record_id, version = (precondition[name] for name in ("type", "id", "version"))
+    row = records.find(books, type, record_id)
+    if row is None or str(row["version"]) != version:
+        message = f"The {type} {record_id} is not at version {version}."
+        raise Refusal(412, "precondition_failed", message)
+
+
+def _void(books: Books, bill_id: str, body: Json) -> str:
+    row = bills.find(books, bill_id)
+    if row is None:
+        raise Refusal(422, "no_such_bill", f"There is no bill {bill_id}.")
+    bill = bills.shown(row)
+    if bill["void"]:
+        return bill_id  # a void may be sent again
+    if bill["paid"]:
+        raise Refusal(422, "paid", f"Bill {bill_id} is paid and cannot be voided.")
+    marks = {"void_operation": body["operation"], "void_digest": body["digest"]}
+    bills.edit(books, row, {"void": True, **marks})
+    return bill_id
+
+
+def _queue(books: Books, write: Write) -> str:
+    [job] = books.rows(
+        """INSERT INTO jobs (entity, operation, state) VALUES (:entity, :operation, 'running')
+           RETURNING seq""",
+        operation=write.body["operation"],
+    )
+    defer(books, write, books.switches.job_seconds, job["seq"])
+    return f"J{job['seq']}"
+
+
+def _run(books: Books, job: int, write: Write) -> None:
+    try:
+        if write.doomed:
+            raise Refusal(422, "job_failed", "The posting run was aborted.")
+        result = {"state": "done", "bill": _create(books, write.body), "message": None}
+    except Refusal as refusal:
+        result = {"state": "failed", "bill": None, "message": str(refusal)}
+    books.rows(
+        "UPDATE jobs SET state = :state, bill = :bill, message = :message WHERE seq = :job",
+        job=job,
+        **result,
+    )
