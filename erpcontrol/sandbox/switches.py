@@ -13,12 +13,16 @@ Seconds = Annotated[float, Field(ge=0, le=10**9)]
 class Switches(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    unique_key: bool = Field(default=False, description="Refuse a write key that a bill has")
-    preconditions: bool = Field(default=True, description="Refuse a bill on stale versions")
+    unique_key: bool = Field(
+        default=False, description="Refuse a second bill with the same write key"
+    )
+    preconditions: bool = Field(
+        default=True, description="Refuse a bill if its vendor or order changed"
+    )
     jobs: bool = Field(default=False, description="Queue each new bill as a job")
     down: bool = Field(default=False, description="Answer every API request with 503")
     key_retention_seconds: Seconds | None = Field(
-        default=None, description="A key is remembered this long; empty is for ever"
+        default=None, description="A key is kept this long; empty is for ever"
     )
     lag_seconds: Seconds = Field(default=0, description="A new bill stays out of reads this long")
     job_seconds: Seconds = Field(default=5, description="A job runs this long")
