@@ -63,7 +63,7 @@ def _order(case: Json) -> Json:
         {"id": number} | _without(line, "received", "returned")
         for number, line in _numbered(case["order"])
     ]
-    return _parties(case) | {"open": True} | case["order"] | {"lines": lines}
+    return {**_parties(case), "open": True, **case["order"], "lines": lines}
 
 
 def _receipts(order: Json) -> Iterator[Json]:
