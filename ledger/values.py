@@ -1,7 +1,7 @@
 """Frozen values, their canonical JSON, and their digests."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Annotated, Any
 
@@ -59,10 +59,14 @@ def by_value(data: Any) -> Any:
 
 def problems(error: ValidationError) -> Iterator[tuple[str, str]]:
     """Each bad field's path, such as "lines.0.amount", with what is wrong in plain words."""
-    wording = {"extra_forbidden": "Unknown field.", "missing": "Required."}
     for found in error.errors(include_url=False):
-        message = wording.get(found["type"], found["msg"].removeprefix("Value error, "))
-        yield ".".join(map(str, found["loc"])), message.rstrip(".") + "."
+        yield ".".join(map(str, found["loc"])), worded(found)
+
+
+def worded(found: Mapping[str, Any]) -> str:
+    wording = {"extra_forbidden": "Unknown field.", "missing": "Required."}
+    message: str = wording.get(found["type"], found["msg"].removeprefix("Value error, "))
+    return message.rstrip(".") + "."
 
 
 def explain(error: ValidationError) -> str:

@@ -96,7 +96,8 @@ class RestReader(_Connection):
                 yield record
 
     def _items(self, collection: str, filters: Mapping[str, str]) -> Iterator[Any]:
-        params, cursors = dict(filters), set()
+        params = dict(filters)
+        cursors: set[str] = set()
         while len(cursors) < MAX_PAGES:
             answer = self._call("GET", collection, params=params)
             if answer.status == 404:

@@ -1,0 +1,68 @@
+"""The exact write that a person approves, and the conditions under which it may be sent."""
+
+from decimal import Decimal
+from typing import Literal
+from uuid import UUID, uuid5
+
+from ledger import keys
+from ledger.bill import Bill
+from ledger.erp.records import LineKey
+from ledger.pins import Pin
+from ledger.values import Number, Value
+
+Verdict = Literal["clean", "review", "hold"]
+
+_OPERATIONS = UUID("6f1d5c0e-3b0a-4a4e-9a56-0c1f8e7d2b41")
+
+
+class Range(Value):
+    """What the bill adds to one order line, and how much may be billed there beforehand."""
+
+    order: str
+    line: str
+    quantity: Number  # in the order line's unit; negative for a credit note
+    billed_min: Number | None = None
+    billed_max: Number | None = None
+    within_received: bool = False
+
+    @property
+    def key(self) -> LineKey:
+        return self.order, self.line
+
+    def allows(self, billed: Decimal, received: Decimal) -> bool:
+        return (
+            (self.billed_min is None or billed >= self.billed_min)
+            and (self.billed_max is None or billed <= self.billed_max)
+            and (not self.within_received or billed + self.quantity <= received)
+        )
+
+
+class Command(Value):
+    """Stored as JSON and digested as stored, so that a later field leaves old digests whole."""
+
+    schema_version: Literal[1] = 1
+    action: Literal["create"] = "create"
+    entity: str
+    case: UUID
+    revision: int
+    authors: tuple[str, ...]  # "user:ID" or "token:ID": all who proposed or edited the case
+    verdict: Verdict
+    findings: tuple[str, ...]
+    destination: str
+    destination_version: int
+    policy_version: int
+    bill: Bill
+    yearly_number: bool = False  # the invoice's year is part of its business key
+    pins: tuple[Pin, ...]
+    ranges: tuple[Range, ...] = ()
+    seen: tuple[str, ...] = ()  # look-alikes shown to the reviewer: "bill:ID" or "case:ID"
+    after: tuple[str, ...] = ()  # digests of the commands that must be confirmed first
+
+    @property
+    def business_key(self) -> str:
+        return keys.business_key(self.entity, self.bill, self.yearly_number)
+
+
+def operation_id(digest: str) -> UUID:
+    """Follows from the digest, so a command approved again after a restore finds its own bill."""
+    return uuid5(_OPERATIONS, digest)

@@ -1,0 +1,158 @@
+"""Rule 7: the one function that says what became of a write, from everything on record."""
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ledger.command import Command
+from ledger.compare import differences
+from ledger.erp.port import Reply
+from ledger.erp.records import ErpBill, Job
+from ledger.states import NEXT, State
+from ledger.values import Value
+
+# Lets a live worker store its reply before others stop waiting for it.
+LEASE_GRACE = dt.timedelta(seconds=10)
+
+
+class Lookup(Value):
+    """What one search of the ERP for an operation's bill found."""
+
+    bills: tuple[ErpBill, ...] = ()  # those that carry the operation's id, or once did
+    gone: tuple[str, ...] = ()  # ids seen before that the ERP no longer knows
+    others: tuple[str, ...] = ()  # ids of bills with our write key that are not ours
+    jobs: tuple[Job, ...] | None = None  # None: not asked for, or not readable
+    error: str | None = None  # the ERP could not be read; nothing above counts
+
+
+@dataclass(frozen=True)
+class Sent:
+    """One attempt, with its reply if one is on record."""
+
+    step: str
+    deadline: dt.datetime
+    reply: Reply | None = None
+    replied_at: dt.datetime | None = None
+
+    @property
+    def outcome(self) -> str:
+        return self.reply.outcome if self.reply else "unknown"
+
+
+@dataclass(frozen=True)
+class Look:
+    begun: dt.datetime
+    found: Lookup
+
+
+@dataclass(frozen=True)
+class History:
+    """An operation's attempts and look-ups, oldest first."""
+
+    command: Command
+    digest: str
+    sends: Sequence[Sent]
+    looks: Sequence[Look]
+    settle: dt.timedelta
+
+    @property
+    def answered(self) -> list[Look]:
+        return [look for look in self.looks if look.found.error is None]
+
+    def bills(self) -> list[ErpBill]:
+        """The latest reading of each bill ever seen: a later, empty look-up unsees nothing."""
+        bills: dict[str, ErpBill] = {}
+        for look in self.answered:
+            bills.update({bill.id: bill for bill in look.found.bills})
+            for bill_id in look.found.gone:
+                if bill_id in bills and bills[bill_id].draft:  # only a draft can be deleted
+                    bills[bill_id] = bills[bill_id].model_copy(update={"void": True})
+        return list(bills.values())
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    state: State
+    detail: str = ""
+    erp_id: str = ""
+
+
+def derive(state: State, history: History, now: dt.datetime) -> Conclusion:
+    last = history.sends[-1]
+    if state == State.DISPATCHING and last.reply is None and now < last.deadline + LEASE_GRACE:
+        return Conclusion(state)
+    if bills := history.bills():
+        return _from_bills(state, history, bills)
+    return _from_no_bill(state, history)
+
+
+def _from_bills(state: State, history: History, bills: list[ErpBill]) -> Conclusion:
+    live = [bill for bill in bills if not bill.void]
+    if not live:
+        to = State.VOIDED if State.VOIDED in NEXT[state] else State.MISMATCHED
+        what = "draft was discarded" if bills[0].draft else "bill is void"
+        return Conclusion(to, f"Its {what} in the ERP.", bills[0].id)
+    bill = live[0]
+    if len(live) > 1:
+        ids = ", ".join(bill.id for bill in live)
+        return Conclusion(State.MISMATCHED, f"The ERP holds {len(live)} bills: {ids}.", bill.id)
+    if differing := differences(history.command, history.digest, bill):
+        return Conclusion(State.MISMATCHED, "; ".join(map(str, differing[:5])) + ".", bill.id)
+    if bill.draft:
+        return _from_draft(state, history, bill)
+    return Conclusion(State.CONFIRMED, erp_id=bill.id)
+
+
+def _from_draft(state: State, history: History, draft: ErpBill) -> Conclusion:
+    if state not in {State.DISPATCHING, State.UNKNOWN, State.DRAFTED}:
+        return Conclusion(State.MISMATCHED, "A draft that has differed is never posted.", draft.id)
+    posts = [sent for sent in history.sends if sent.step == "post"]
+    looked = history.answered[-1].begun
+    for post in posts:
+        if (
+            post.outcome not in {"refused", "not_started"}
+            and looked < post.deadline + history.settle
+        ):
+            return Conclusion(State.UNKNOWN, "The draft may still get posted.", draft.id)
+    if not posts:
+        return Conclusion(State.DRAFTED, erp_id=draft.id)
+    return Conclusion(State.DRAFTED, f"The draft was not posted. {_said(posts[-1])}", draft.id)
+
+
+def _from_no_bill(state: State, history: History) -> Conclusion:
+    started = [sent for sent in history.sends if sent.outcome != "not_started"]
+    if not started:
+        # Proof that comes late ends the doubt, but never brings the operation back to be sent.
+        to = State.READY if state == State.DISPATCHING else State.REJECTED
+        return Conclusion(to, _said(history.sends[-1]))
+    if history.answered and _wrote_nothing(started, look := history.answered[-1]):
+        failures = [job.message for job in look.found.jobs or ()]
+        return Conclusion(State.REJECTED, " ".join(failures) or _said(started[-1]))
+    return Conclusion(State.UNKNOWN, _said(started[-1]))
+
+
+def _wrote_nothing(started: Sequence[Sent], look: Look) -> bool:
+    """Needs the ERP's own proof for every attempt, and a later look-up that agrees."""
+    jobs = look.found.jobs or ()
+    if any(job.state != "failed" for job in jobs):
+        return False
+    if any(sent.replied_at and sent.replied_at > look.begun for sent in started):
+        return False
+    failed = {job.id for job in jobs}
+    named = {sent.reply.id for sent in started if sent.reply and sent.outcome == "queued"}
+    unanswered = [sent for sent in started if sent.outcome == "unknown"]
+    return (
+        not any(sent.outcome == "done" for sent in started)
+        and named <= failed
+        and len(unanswered) <= len(failed - named)  # each lost reply needs a failed job of its own
+    )
+
+
+def _said(sent: Sent) -> str:
+    if sent.reply is None:
+        return "No reply is on record."
+    if sent.outcome == "done":
+        return "The ERP reported success, but a read does not show it yet."
+    if sent.outcome == "queued":
+        return f"The ERP queued it as job {sent.reply.id}."
+    return sent.reply.message

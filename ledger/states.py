@@ -1,0 +1,52 @@
+"""The states of an operation, and the moves between them."""
+
+from collections.abc import Mapping, Set
+from enum import StrEnum
+
+
+class State(StrEnum):
+    READY = "ready"
+    DISPATCHING = "dispatching"
+    UNKNOWN = "unknown"
+    DRAFTED = "drafted"
+    CONFIRMED = "confirmed"
+    MISMATCHED = "mismatched"
+    ACCEPTED = "accepted"
+    REJECTED = "rejected"
+    BLOCKED = "blocked"
+    CANCELLED = "cancelled"
+    NOT_APPLIED = "not_applied"
+    LATE = "late"
+    VOIDED = "voided"
+
+
+def _states(names: str) -> frozenset[State]:
+    return frozenset(map(State, names.split()))
+
+
+NEXT: Mapping[str, Set[State]] = {  # a state with no entry is final
+    State.READY: _states("dispatching blocked cancelled unknown"),
+    State.DISPATCHING: _states("confirmed drafted mismatched unknown rejected ready"),
+    State.UNKNOWN: _states("confirmed drafted mismatched rejected not_applied dispatching"),
+    State.DRAFTED: _states("dispatching confirmed mismatched voided"),
+    State.CONFIRMED: _states("voided mismatched"),
+    State.MISMATCHED: _states("confirmed accepted voided"),
+    State.ACCEPTED: _states("voided mismatched"),
+    State.NOT_APPLIED: _states("late"),
+    State.LATE: _states("confirmed voided"),
+}
+
+HOLDS_KEY = _states("ready dispatching unknown drafted confirmed mismatched accepted")
+HOLDS_ORDERS = _states("dispatching unknown drafted")
+UNRESOLVED = _states("ready dispatching unknown drafted mismatched late")
+WRITTEN = _states("confirmed accepted")
+NOT_WRITTEN = _states("rejected blocked cancelled not_applied voided")
+
+
+class IllegalTransition(Exception):
+    pass
+
+
+def check_transition(state: str, to: State) -> None:
+    if to not in NEXT.get(state, ()):
+        raise IllegalTransition(f"{state} cannot become {to}")

@@ -1,0 +1,60 @@
+"""Everything that a match is judged on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ledger.bill import Bill
+from ledger.erp.records import ErpBill, Order, Receipt, Vendor
+from ledger.keys import Header
+from ledger.policy import Rules
+from ledger.values import Value
+from reviews.invoice import Invoice
+
+
+@dataclass(frozen=True)
+class OtherCase:
+    """Another of our cases that could be the same invoice."""
+
+    id: str
+    header: Header
+    live: bool  # its operation holds its business key
+    erp_id: str = ""
+
+
+@dataclass(frozen=True)
+class Facts:
+    bill: Bill
+    bank_account: str | None
+    rules: Rules
+    vendor: Vendor | None
+    orders: Sequence[Order]
+    receipts: Sequence[Receipt]
+    bills: Sequence[ErpBill]
+    cases: Sequence[OtherCase] = ()
+    unreadable: Sequence[tuple[str, str, str]] = ()  # a record's type and id, and why
+    obstacles: Sequence[str] = ()
+
+    def unread(self, type_: str, id_: str) -> bool:
+        return any((type_, id_) == gap[:2] for gap in self.unreadable)
+
+
+class CaseFile(Value):
+    """The input of `erpcontrol match`."""
+
+    invoice: Invoice
+    vendor: Vendor | None = None
+    orders: tuple[Order, ...] = ()
+    receipts: tuple[Receipt, ...] = ()
+    bills: tuple[ErpBill, ...] = ()
+    policy: Rules = Rules()
+
+    def facts(self) -> Facts:
+        return Facts(
+            bill=self.invoice.bill(),
+            bank_account=self.invoice.bank_account,
+            rules=self.policy,
+            vendor=self.vendor,
+            orders=self.orders,
+            receipts=self.receipts,
+            bills=self.bills,
+        )
