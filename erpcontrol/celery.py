@@ -1,0 +1,55 @@
+"""The Celery app. A message is only a wake-up: the sweep finds all work in the database."""
+
+import os
+import warnings
+
+from celery import Celery
+from celery.exceptions import SecurityWarning
+from django.conf import settings
+
+from erpcontrol import datafolder
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "erpcontrol.settings")
+
+SWEEP_SECONDS = 2
+
+# Celery warns root because of pickle, which this app does not accept.
+warnings.filterwarnings("ignore", category=SecurityWarning)
+
+app = Celery("erpcontrol", include=["ledger.tasks"])
+app.set_default()  # for web threads, which have no current app of their own
+app.conf.update(
+    task_ignore_result=True,
+    task_publish_retry=False,  # a person is waiting, and the sweep makes up for a lost message
+    worker_prefetch_multiplier=1,
+    worker_enable_remote_control=False,
+    worker_hijack_root_logger=False,
+    broker_connection_retry_on_startup=True,
+    broker_connection_max_retries=None,
+    beat_scheduler="celery.beat:Scheduler",  # a fixed interval needs no file that can go stale
+    beat_schedule={
+        "sweep": {"task": "ledger.sweep", "schedule": SWEEP_SECONDS, "options": {"expires": 30}}
+    },
+    CELERY_DB_REUSE_MAX=10_000,  # else Celery reconnects to the database for every task
+)
+
+if settings.REDIS_URL:
+    app.conf.update(
+        broker_url=settings.REDIS_URL,
+        broker_transport_options={
+            "socket_connect_timeout": 2,
+            "socket_timeout": 5,
+            "max_retries": 0,
+        },
+    )
+else:
+    app.conf.update(
+        broker_url="filesystem://localhost",
+        broker_transport="erpcontrol.broker:Transport",
+        broker_transport_options={
+            "data_folder_in": str(datafolder.subfolder("queue")),
+            "data_folder_out": str(datafolder.subfolder("queue")),
+            "control_folder": str(datafolder.subfolder("queue-control")),
+            "polling_interval": 0.05,
+        },
+    )

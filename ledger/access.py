@@ -1,0 +1,64 @@
+"""The entity lock, and who may act in an entity. A superuser gets nothing from being one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.contrib.auth.models import User
+from django.db import transaction
+from django.db.models import QuerySet
+
+from ledger.models import Entity, Grant, Role, Token
+from ledger.refusals import Forbidden
+
+Caller = User | Token
+
+READS_CASES = (Role.CLERK, Role.REVIEWER, Role.OPERATOR, Role.AUDITOR)
+READS_OPERATIONS = (Role.REVIEWER, Role.OPERATOR, Role.AUDITOR)
+
+
+@contextmanager
+def locked(code: str, *, durable: bool = False) -> Iterator[Entity]:
+    """Rule 1: lock, then read. Nothing inside may wait on the network."""
+    with transaction.atomic(durable=durable):
+        yield Entity.objects.select_for_update(no_key=True).get(pk=code)
+
+
+def entities(caller: Caller, *roles: Role) -> QuerySet[Entity]:
+    """Where the caller holds one of the roles, as the database has it now. A token is a clerk."""
+    if isinstance(caller, Token):
+        if Role.CLERK not in roles:
+            return Entity.objects.none()
+        return Entity.objects.filter(tokens=caller, tokens__revoked_at=None)
+    grants = Grant.objects.filter(user=caller, user__is_active=True, role__in=roles)
+    return Entity.objects.filter(pk__in=grants.values("entity"))
+
+
+def holds(caller: Caller, role: Role, entity: str) -> bool:
+    return entities(caller, role).filter(pk=entity).exists()
+
+
+def require(caller: Caller, role: Role, entity: str) -> None:
+    if holds(caller, role, entity):
+        return
+    if isinstance(caller, Token):
+        raise Forbidden(f"This token has no access to entity {entity}.")
+    raise Forbidden(f"This needs the {role} role in {entity}.")
+
+
+def identities(caller: Caller) -> set[str]:
+    """How a command's `authors` names the caller. A token's owner answers for it."""
+    if isinstance(caller, User):
+        return {f"user:{caller.pk}"}
+    return {f"token:{caller.pk}", *([f"user:{caller.owner_id}"] if caller.owner_id else [])}
+
+
+def actor(caller: Caller) -> str:
+    """How the audit trail names the caller. No username has a space."""
+    return f"token {caller.name}" if isinstance(caller, Token) else caller.username
+
+
+def default_operator(entity: Entity) -> int | None:
+    """The operator that the entity names while they are one, else its longest-serving."""
+    grants = entity.grants.filter(role=Role.OPERATOR, user__is_active=True).order_by("pk")
+    operators = list(grants.values_list("user", flat=True))
+    return entity.operator_id if entity.operator_id in operators else next(iter(operators), None)

@@ -1,0 +1,107 @@
+"""Destinations, entities, their modes and their policies. Callers hold the entities' locks."""
+
+from django.contrib.auth.models import User
+
+from ledger import access, audit, clock
+from ledger.erp.port import Settings
+from ledger.models import Destination, Entity, Mode, Policy
+from ledger.operations import NEEDS_OWNER, note, update
+from ledger.policy import Rules
+from ledger.refusals import Refusal
+from ledger.states import UNRESOLVED, State
+from ledger.values import by_value
+
+
+def current_destination(name: str) -> Destination | None:
+    return Destination.objects.filter(name=name).order_by("version").last()
+
+
+def save_destination(name: str, settings: Settings, actor: str) -> None:
+    old = current_destination(name)
+    if old and old.settings == settings:
+        return
+    version = old.version + 1 if old else 1
+    new = Destination.objects.create(name=name, version=version, data=settings.as_json())
+    data = {"destination": name, "version": version, "settings": new.data}
+    audit.record(audit.INSTALLATION, "destination.saved", actor, data)
+    for entity in Entity.objects.filter(destination__name=name):
+        set_destination(entity, new, actor)
+
+
+def create_entity(code: str, destination: Destination, actor: str) -> Entity:
+    entity = Entity.objects.create(code=code, destination=destination)
+    audit.record(code, "entity.created", actor, {"destination": str(destination)})
+    return entity
+
+
+def set_name(entity: Entity, name: str, actor: str) -> None:
+    if entity.name != name:
+        entity.name = name
+        entity.save(update_fields=["name"])
+        audit.record(entity.code, "entity.renamed", actor, {"name": name})
+
+
+def set_destination(entity: Entity, new: Destination, actor: str) -> None:
+    old = entity.destination
+    if old == new:
+        return
+    if old.name != new.name and entity.operations.exists():
+        raise Refusal(
+            f"{entity} has operations in {old.name}, so it keeps that destination. "
+            f"Give {new.name} an entity of its own."
+        )
+    moved = old.settings.address(entity.code) != new.settings.address(entity.code)
+    if moved and (count := entity.operations.filter(state__in=UNRESOLVED).count()):
+        raise Refusal(
+            f"The address of {old.name} is fixed while {entity} has open operations ({count})."
+        )
+    entity.destination = new
+    entity.save(update_fields=["destination"])
+    audit.record(entity.code, "entity.destination_set", actor, {"destination": str(new)})
+
+
+def set_policy(entity: Entity, rules: Rules, actor: str, reason: str) -> None:
+    if entity.policy_version and _same(entity.rules, rules):
+        return
+    entity.policy_version, entity.rules = entity.policy_version + 1, rules
+    entity.save(update_fields=["policy_version"])
+    data = {"version": entity.policy_version, "rules": rules.as_json(), "reason": reason}
+    Policy.objects.create(entity=entity, author=actor, decided_at=clock.now(), **data)
+    audit.record(entity.code, "policy.saved", actor, data)
+
+
+def set_mode(entity: Entity, mode: Mode, actor: str, reason: str) -> None:
+    if entity.mode == mode:
+        return
+    data = {"from": str(entity.mode), "to": str(mode), "reason": reason}
+    entity.mode = mode
+    entity.save(update_fields=["mode"])
+    audit.record(entity.code, "entity.mode_set", actor, data)
+    entity.operations.filter(state__in=[State.READY, State.DRAFTED]).update(due_at=clock.now())
+
+
+def set_operator(entity: Entity, operator: User | None, actor: str) -> None:
+    if entity.operator != operator:
+        entity.operator = operator
+        entity.save(update_fields=["operator"])
+        name = operator.username if operator else None
+        audit.record(entity.code, "entity.operator_set", actor, {"operator": name})
+
+
+def hand_out_orphans(entity: Entity, actor: str) -> None:
+    """Whatever needs a person and has no owner who is an operator goes to the default one."""
+    owner = access.default_operator(entity)
+    operators = entity.grants.filter(role="operator", user__is_active=True).values("user")
+    for operation in entity.operations.filter(state__in=NEEDS_OWNER).exclude(owner__in=operators):
+        if operation.owner_id != owner:
+            update(operation, owner=User.objects.filter(pk=owner).first() if owner else None)
+            note(
+                operation,
+                "operation.assigned",
+                actor,
+                owner=operation.owner and operation.owner.username,
+            )
+
+
+def _same(one: Rules, other: Rules) -> bool:
+    return bool(by_value(one.model_dump()) == by_value(other.model_dump()))

@@ -1,0 +1,37 @@
+import datetime as dt
+
+from django.db import models
+
+from ledger.models.base import AppendOnly
+from ledger.values import Json
+
+
+class Event(AppendOnly):
+    """One link of a keyed hash chain: a dotted name plus data, worded when shown."""
+
+    chain = models.CharField(max_length=64)  # an entity's code, or audit.INSTALLATION
+    number = models.PositiveBigIntegerField()
+    at = models.DateTimeField()
+    actor = models.CharField(max_length=200)
+    name = models.CharField(max_length=64)
+    case_id = models.UUIDField(null=True, db_index=True)
+    data = models.JSONField()
+    signature = models.CharField(max_length=80)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("chain", "number", name="event_number")]
+
+    def __str__(self) -> str:
+        return f"{self.chain} event {self.number} ({self.name})"
+
+    def signed(self, previous: str) -> Json:
+        return {
+            "previous": previous,
+            "chain": self.chain,
+            "number": self.number,
+            "at": self.at.astimezone(dt.UTC).isoformat(),
+            "actor": self.actor,
+            "name": self.name,
+            "case": self.case_id and str(self.case_id),
+            "data": self.data,
+        }

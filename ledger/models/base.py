@@ -1,0 +1,48 @@
+from collections.abc import Collection
+from typing import Any
+
+from django.db import models
+from django.db.models import Q
+
+from ledger import money
+from ledger.bill import Bill
+from ledger.keys import Header, loose_number
+
+
+class AppendOnly(models.Model):
+    """Its migration adds triggers that refuse any change; `audit verify` looks for them."""
+
+    class Meta:
+        abstract = True
+
+
+class BillHeader(models.Model):
+    """A bill's header copied into columns, for lists and for finding look-alikes."""
+
+    vendor = models.CharField(max_length=255)
+    kind = models.CharField(max_length=20)
+    invoice = models.CharField(max_length=100)
+    loose_number = models.CharField(max_length=64)
+    currency = models.CharField(max_length=3)
+    date = models.DateField()
+    total = models.BigIntegerField()
+
+    class Meta:
+        abstract = True
+
+    @staticmethod
+    def columns(bill: Bill) -> dict[str, Any]:
+        names = {"vendor", "kind", "invoice", "currency", "date", "total"}
+        return bill.model_dump(include=names) | {"loose_number": loose_number(bill.invoice)}
+
+    @staticmethod
+    def resembling(bill: Bill, aliases: Collection[str]) -> Q:
+        """Candidates only: `Header.likeness` decides."""
+        same_amount = Q(total=bill.total, currency=bill.currency, date=bill.date)
+        same_supplier = Q(vendor__in=[bill.vendor, *aliases], kind=bill.kind)
+        return same_supplier & (Q(loose_number=loose_number(bill.invoice)) | same_amount)
+
+    @property
+    def header(self) -> Header:
+        total = money.to_decimal(self.total, self.currency)
+        return Header(self.vendor, self.kind, self.invoice, self.currency, self.date, total)

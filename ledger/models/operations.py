@@ -1,0 +1,136 @@
+"""What was approved, what was sent, and what the ERP said."""
+
+import datetime as dt
+from functools import cached_property
+
+from django.contrib.auth.models import User
+from django.db import models
+from django.db.models import Q
+
+from ledger.command import Command
+from ledger.models.authority import Entity
+from ledger.models.base import AppendOnly, BillHeader
+from ledger.states import HOLDS_KEY, State
+from ledger.values import Json
+
+
+class Approval(AppendOnly):
+    entity = models.ForeignKey(Entity, models.PROTECT, related_name="+")
+    digest = models.CharField(max_length=64, db_index=True)
+    approver = models.ForeignKey(User, models.PROTECT, related_name="+")
+    reason = models.TextField(blank=True)
+    shadow = models.BooleanField()  # given in shadow mode: it never allows a write
+    approved_at = models.DateTimeField()
+    expires_at = models.DateTimeField()
+    signature = models.CharField(max_length=80)
+
+    def __str__(self) -> str:
+        return f"approval of {self.digest[:12]}"
+
+    def signed(self) -> Json:
+        return {
+            "entity": self.entity_id,
+            "digest": self.digest,
+            "approver": self.approver_id,
+            "reason": self.reason,
+            "shadow": self.shadow,
+            "approved_at": self.approved_at.astimezone(dt.UTC).isoformat(),
+            "expires_at": self.expires_at.astimezone(dt.UTC).isoformat(),
+        }
+
+
+class Operation(BillHeader):
+    """One approved command. Only `ledger.operations.move` changes its state."""
+
+    id = models.UUIDField(primary_key=True)
+    entity = models.ForeignKey(Entity, models.PROTECT, related_name="operations")
+    case_id = models.UUIDField(db_index=True)
+    digest = models.CharField(max_length=64, unique=True)
+    stored_command = models.JSONField()
+    business_key = models.CharField(max_length=64)
+    state = models.CharField(max_length=12, choices=[(state.value, state.value) for state in State])
+    cause = models.CharField(max_length=32, blank=True)  # the check that failed, as a code
+    detail = models.TextField(blank=True)  # why it is in this state, for a person
+    attempt_count = models.PositiveIntegerField(default=0)
+    write_key = models.CharField(max_length=32, blank=True)
+    erp_id = models.TextField(blank=True)
+    post_due = models.BooleanField(default=False)  # drafted, and the post may be claimed
+    owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField()
+    changed_at = models.DateTimeField()
+    looked_at = models.DateTimeField(null=True)
+    due_at = models.DateTimeField(null=True)  # when a worker next takes it up
+    woken_at = models.DateTimeField(null=True)  # when a message about it was last sent
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                "business_key",
+                condition=Q(state__in=sorted(map(str, HOLDS_KEY))),
+                name="one_holder_of_a_key",
+            ),
+            models.UniqueConstraint(
+                "case_id",
+                condition=Q(state__in=sorted(map(str, HOLDS_KEY))),
+                name="one_holder_of_a_case",
+            ),
+            models.UniqueConstraint(
+                "entity",
+                "erp_id",
+                condition=~Q(erp_id="") & ~Q(state="voided"),
+                name="one_operation_for_a_bill",
+            ),
+        ]
+        indexes = [
+            models.Index("due_at", condition=Q(due_at__isnull=False), name="operation_due"),
+            models.Index("entity", "state", "created_at", name="operation_state"),
+            models.Index("entity", "vendor", "loose_number", name="operation_number"),
+            models.Index("entity", "vendor", "date", name="operation_date"),
+        ]
+
+    def __str__(self) -> str:
+        return f"operation {self.id}"
+
+    @cached_property
+    def command(self) -> Command:
+        return Command.model_validate(self.stored_command)
+
+
+class OperationOrder(models.Model):
+    """An order that an operation bills, so that writes on one order can take turns."""
+
+    operation = models.ForeignKey(Operation, models.PROTECT, related_name="orders")
+    order = models.CharField(max_length=255, db_index=True)
+
+    def __str__(self) -> str:
+        return self.order
+
+
+class Attempt(AppendOnly):
+    """One send, recorded before it is made."""
+
+    operation = models.ForeignKey(Operation, models.PROTECT, related_name="attempts")
+    number = models.PositiveIntegerField()
+    step = models.CharField(max_length=10)  # the writer's method
+    presumed = models.BooleanField(default=False)  # no send is on record, but one may have happened
+    billed = models.JSONField(default=list)  # [order, line, billed before, quantity] at the claim
+    claimed_at = models.DateTimeField()
+    deadline = models.DateTimeField(db_index=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("operation", "number", name="attempt_number")]
+
+    def __str__(self) -> str:
+        return f"attempt {self.number} of {self.operation_id}"
+
+
+class Observation(AppendOnly):
+    """One thing that the ERP said: the reply to an attempt or, with none named, a look-up."""
+
+    operation = models.ForeignKey(Operation, models.PROTECT, related_name="observations")
+    attempt = models.OneToOneField(Attempt, models.PROTECT, null=True, related_name="+")
+    at = models.DateTimeField()  # when the reply came, or the look-up began
+    data = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"observation of {self.operation_id}"

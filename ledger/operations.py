@@ -1,0 +1,118 @@
+"""Opening an operation and moving it between states. Callers hold the entity's lock."""
+
+import datetime as dt
+from typing import Any
+
+from django.db.models import QuerySet
+
+from ledger import access, audit, clock
+from ledger.command import Command, operation_id
+from ledger.models import Entity, Operation, OperationOrder
+from ledger.states import HOLDS_ORDERS, UNRESOLVED, State, check_transition
+from ledger.values import Json
+from ledger.wake import wake
+
+# Long enough for the ERP to finish a commit, short enough to settle while the reviewer watches.
+FIRST_LOOK = dt.timedelta(seconds=2)
+EARLY = dt.timedelta(minutes=5)
+EARLY_LOOK = dt.timedelta(seconds=10)  # plus one sweep, this stays within 15 seconds
+SLOWEST_LOOK = dt.timedelta(minutes=15)
+
+NEEDS_OWNER = {State.UNKNOWN, State.DRAFTED, State.MISMATCHED, State.LATE}
+
+
+class LostRace(Exception):
+    """The row changed under the entity's lock, which no code of ours does."""
+
+
+def open_operation(entity: Entity, stored: Json, digest: str, actor: str) -> Operation:
+    command, now = Command.model_validate(stored), clock.now()
+    operation = Operation.objects.create(
+        id=operation_id(digest),
+        entity=entity,
+        case_id=command.case,
+        digest=digest,
+        stored_command=stored,
+        business_key=command.business_key,
+        state=State.READY,
+        created_at=now,
+        changed_at=now,
+        **Operation.columns(command.bill),
+    )
+    OperationOrder.objects.bulk_create(
+        OperationOrder(operation=operation, order=order) for order in command.bill.orders
+    )
+    note(operation, "operation.ready", actor, state=State.READY.value)
+    wake(operation.id)
+    return operation
+
+
+def move(operation: Operation, to: State, actor: str = audit.SYSTEM, **changes: Any) -> None:
+    check_transition(operation.state, to)
+    was, now = operation.state, clock.now()
+    changes = {
+        "state": to,
+        "cause": "",
+        "detail": "",
+        "post_due": False,
+        "changed_at": now,
+        "due_at": now + FIRST_LOOK if to in UNRESOLVED else None,
+    } | changes
+    if to in NEEDS_OWNER and operation.owner_id is None:
+        changes["owner_id"] = access.default_operator(operation.entity)
+    update(operation, **changes)
+    facts = {name: getattr(operation, name) for name in ("cause", "detail", "erp_id")}
+    note(
+        operation,
+        f"operation.{to}",
+        actor,
+        state=to.value,
+        attempt=operation.attempt_count,
+        **facts,
+    )
+    if was in HOLDS_ORDERS and to not in HOLDS_ORDERS:
+        _wake_next_on_orders(operation)
+
+
+def update(operation: Operation, **changes: Any) -> None:
+    """Only if state and attempt number are still those that were read."""
+    if not unchanged(operation).update(**changes):
+        raise LostRace(operation.id)
+    for name, value in changes.items():
+        setattr(operation, name, value)
+
+
+def unchanged(operation: Operation) -> QuerySet[Operation]:
+    # No join: on PostgreSQL it would become a subquery, and two workers could both win.
+    return Operation.objects.filter(
+        pk=operation.pk, state=operation.state, attempt_count=operation.attempt_count
+    )
+
+
+def note(operation: Operation, name: str, actor: str, **data: Any) -> None:
+    about = {"operation": str(operation.id), "digest": operation.digest}
+    audit.record(operation.entity_id, name, actor, about | data, operation.case_id)
+
+
+def put_off(operation: Operation, **changes: Any) -> None:
+    """Back-off by how long it has stood in its state. Needs no lock: no state changes."""
+    now = clock.now()
+    age = now - operation.changed_at
+    pause = min(age / 2, EARLY_LOOK) if age < EARLY else min(age / 10, SLOWEST_LOOK)
+    due = unchanged(operation).filter(due_at__isnull=False)
+    due.update(due_at=now + max(pause, FIRST_LOOK), **changes)
+
+
+def siblings(operation: Operation) -> QuerySet[Operation]:
+    """The entity's other operations on any of this one's orders."""
+    orders = operation.orders.values("order")
+    on_orders = OperationOrder.objects.filter(order__in=orders).values("operation")
+    return Operation.objects.filter(entity=operation.entity_id, pk__in=on_orders).exclude(
+        pk=operation.pk
+    )
+
+
+def _wake_next_on_orders(operation: Operation) -> None:
+    waiting = siblings(operation).filter(state=State.READY).order_by("created_at")
+    for next_in_line in waiting.values_list("pk", flat=True)[:1]:
+        wake(next_in_line)

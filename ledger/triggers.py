@@ -1,0 +1,76 @@
+"""Triggers that make a table append-only.
+
+SQLite drops a table's triggers when a migration rebuilds it, so such a migration must end with
+`protect` again. A test checks this after all migrations.
+"""
+
+from collections.abc import Iterator
+
+from django.apps import apps
+from django.db import connection, migrations
+from django.db.backends.base.base import BaseDatabaseWrapper
+
+from ledger.models import AppendOnly
+
+_VERBS = {"sqlite": ("update", "delete"), "postgresql": ("update", "delete", "truncate")}
+
+_REFUSE = """BEGIN RAISE EXCEPTION '% is append-only', TG_TABLE_NAME
+USING ERRCODE = 'integrity_constraint_violation'; END"""
+
+_PRESENT = {
+    "sqlite": "SELECT name, sql FROM sqlite_master WHERE type = 'trigger'",
+    "postgresql": """SELECT tgname, prosrc FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid
+        WHERE tgenabled IN ('O', 'A') AND tgqual IS NULL AND pg_table_is_visible(tgrelid)""",
+}
+
+
+def tables() -> list[str]:
+    return [model._meta.db_table for model in apps.get_models() if issubclass(model, AppendOnly)]
+
+
+def protect(*names: str) -> migrations.RunPython:
+    return migrations.RunPython(
+        lambda _, editor: create(editor.connection, *names),
+        lambda _, editor: drop(editor.connection, *names),
+    )
+
+
+def create(database: BaseDatabaseWrapper, *names: str) -> None:
+    drop(database, *names)
+    with database.cursor() as cursor:
+        if database.vendor == "postgresql":
+            cursor.execute(
+                "CREATE OR REPLACE FUNCTION refuse_change() RETURNS trigger "
+                f"LANGUAGE plpgsql AS $${_REFUSE}$$"
+            )
+        for table, verb in _each(database, names):
+            cursor.execute(_definition(database, table, verb))
+
+
+def drop(database: BaseDatabaseWrapper, *names: str) -> None:
+    with database.cursor() as cursor:
+        for table, verb in _each(database, names):
+            on = f" ON {table}" if database.vendor == "postgresql" else ""
+            cursor.execute(f"DROP TRIGGER IF EXISTS {table}_no_{verb}{on}")
+
+
+def missing() -> Iterator[str]:
+    """The triggers that are gone, switched off, or no longer do what they should."""
+    with connection.cursor() as cursor:
+        cursor.execute(_PRESENT[connection.vendor])
+        present = dict(cursor.fetchall())
+    for table, verb in _each(connection, tuple(tables())):
+        body = _definition(connection, table, verb) if connection.vendor == "sqlite" else _REFUSE
+        if present.get(f"{table}_no_{verb}") != body:
+            yield f"{table}_no_{verb}"
+
+
+def _each(database: BaseDatabaseWrapper, names: tuple[str, ...]) -> list[tuple[str, str]]:
+    return [(table, verb) for table in names for verb in _VERBS[database.vendor]]
+
+
+def _definition(database: BaseDatabaseWrapper, table: str, verb: str) -> str:
+    head = f"CREATE TRIGGER {table}_no_{verb} BEFORE {verb.upper()} ON {table}"
+    if database.vendor == "sqlite":
+        return f"{head} BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
+    return f"{head} FOR EACH STATEMENT EXECUTE FUNCTION refuse_change()"

@@ -1,0 +1,10 @@
+from django.urls import path
+
+from ledger.views import dashboard, entities
+
+urlpatterns = [
+    path("operations/", dashboard.dashboard, name="operations"),
+    path("operations/changes", dashboard.changes, name="operation-changes"),
+    path("operations/<uuid:operation_id>/look-again", dashboard.look_again, name="look-again"),
+    path("entities/", entities.entities, name="entities"),
+]

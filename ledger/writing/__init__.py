@@ -1,0 +1,1 @@
+"""The write protocol: take a turn, read again, claim, send once, and reconcile by reading."""

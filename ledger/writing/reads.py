@@ -1,0 +1,140 @@
+"""Rule 3: read the ERP again just before the claim, and judge what it says."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ledger import keys
+from ledger.approvals import Failure
+from ledger.erp.port import Reader, Stamp
+from ledger.erp.records import ErpBill, Order, Receipt, Vendor, order_lines, received
+from ledger.keys import Header
+from ledger.models import Operation
+from ledger.pins import pins
+from ledger.states import HOLDS_KEY, State
+from ledger.values import plain
+
+
+@dataclass(frozen=True)
+class Reads:
+    vendor: Vendor | None
+    orders: list[Order]
+    receipts: list[Receipt]
+    own: list[ErpBill]  # bills that carry this operation's id
+    others: list[ErpBill]  # the supplier's other bills, and any with our write key
+    write_key: str
+    obstacles: list[str]
+
+    @property
+    def stamps(self) -> tuple[Stamp, ...]:
+        vendor = [Stamp(type="vendor", id=v.id, version=v.version) for v in [self.vendor] if v]
+        return (*vendor, *(Stamp(type="order", id=o.id, version=o.version) for o in self.orders))
+
+
+def read_again(operation: Operation, reader: Reader) -> Reads:
+    """Raises `Unreadable` if the ERP does not answer."""
+    bill = operation.command.bill
+    vendor = reader.vendor(bill.vendor)
+    orders = [order for order_id in bill.orders if (order := reader.order(order_id))]
+    receipts = [receipt for order in orders for receipt in reader.receipts(order.id)]
+    suppliers = dict.fromkeys([bill.vendor, *(vendor.aliases if vendor else ())])
+    bills = {found.id: found for supplier in suppliers for found in reader.bills_from(supplier)}
+    write_key = _write_key(operation, list(bills.values()))
+    bills |= {found.id: found for found in reader.bills_marked(write_key)}
+    return Reads(
+        vendor,
+        orders,
+        receipts,
+        own=[found for found in bills.values() if found.operation == str(operation.id)],
+        others=[found for found in bills.values() if found.operation != str(operation.id)],
+        write_key=write_key,
+        obstacles=reader.obstacles(bill, operation.erp_id or None),
+    )
+
+
+def _write_key(operation: Operation, bills: list[ErpBill]) -> str:
+    if operation.write_key:  # every attempt of one operation carries the same
+        return operation.write_key
+    ours, yearly = Header.of(operation.command.bill), operation.command.yearly_number
+    voided = sum(bill.void and ours.same_key(Header.of(bill), yearly) for bill in bills)
+    return keys.write_key(operation.command.business_key, voided)
+
+
+def changed(operation: Operation, reads: Reads) -> Iterator[Failure]:
+    """What is no longer as approved. Reads our own operations, so it runs under the lock."""
+    yield from _pins(operation, reads)
+    yield from _twins(operation, reads)
+    yield from _ranges(operation, reads)
+    for obstacle in reads.obstacles:
+        yield Failure("unwritable", obstacle)
+
+
+def passed_twins(operation: Operation, reads: Reads) -> tuple[str, ...]:
+    """Once `changed` has found nothing, every look-alike that is left was seen by a reviewer."""
+    ours, aliases = Header.of(operation.command.bill), reads.vendor.aliases if reads.vendor else ()
+    return tuple(bill.id for bill in reads.others if ours.likeness(Header.of(bill), aliases))
+
+
+def _pins(operation: Operation, reads: Reads) -> Iterator[Failure]:
+    command = operation.command
+    now = {
+        (pin.type, pin.id): pin.version for pin in pins(command.bill, reads.vendor, reads.orders)
+    }
+    for pin in command.pins:
+        if (version := now.get((pin.type, pin.id))) != pin.version:
+            what = "changed in the ERP since it was read" if version else "is no longer in the ERP"
+            yield Failure(f"{pin.type}_changed", f"{pin.type.capitalize()} {pin.id} {what}.")
+
+
+def _ranges(operation: Operation, reads: Reads) -> Iterator[Failure]:
+    lines, arrived = order_lines(reads.orders), received(reads.receipts)
+    for range_ in operation.command.ranges:
+        if range_.key not in lines:
+            continue  # its pin has failed
+        own_draft = range_.quantity if operation.state == State.DRAFTED else 0
+        billed = lines[range_.key].billed - own_draft
+        if not range_.allows(billed, arrived[range_.key]):
+            yield Failure(
+                "quantity_changed",
+                f"{range_.order} line {range_.line} now has {plain(billed)} billed and "
+                f"{plain(arrived[range_.key])} received, which leaves no room for this bill's "
+                f"{plain(abs(range_.quantity))}.",
+            )
+
+
+def _twins(operation: Operation, reads: Reads) -> Iterator[Failure]:
+    command, aliases = operation.command, reads.vendor.aliases if reads.vendor else ()
+    ours, yearly = Header.of(command.bill), command.yearly_number
+    theirs = _resembling(operation, aliases)
+    for bill in reads.others:
+        other = theirs.pop(bill.operation or "", None)
+        if bill.void:
+            continue
+        if ours.same_key(Header.of(bill), yearly) or bill.write_key == reads.write_key:
+            yield Failure("duplicate", f"The ERP already holds this invoice, as bill {bill.id}.")
+        elif why := ours.likeness(Header.of(bill), aliases):
+            seen = f"bill:{bill.id}" in command.seen or (other and _pair_seen(operation, other))
+            if not seen:
+                yield Failure("look_alike", f"ERP bill {bill.id} has {why}; no reviewer saw it.")
+    for other in theirs.values():
+        if ours.same_key(other.header, yearly):
+            yield Failure("duplicate", f"Operation {other.id} holds this same invoice.")
+        elif (why := ours.likeness(other.header, aliases)) and not _pair_seen(operation, other):
+            yield Failure(
+                "look_alike", f"Approved {other.invoice} has {why}; no reviewer saw both."
+            )
+
+
+def _resembling(operation: Operation, aliases: tuple[str, ...]) -> dict[str, Operation]:
+    candidates = Operation.objects.filter(
+        Operation.resembling(operation.command.bill, aliases),
+        entity=operation.entity_id,
+        state__in=HOLDS_KEY | {State.LATE},
+    )
+    return {str(other.id): other for other in candidates.exclude(pk=operation.pk)}
+
+
+def _pair_seen(one: Operation, other: Operation) -> bool:
+    return any(
+        {f"case:{b.case_id}", f"bill:{b.erp_id}"} & set(a.command.seen)
+        for a, b in ((one, other), (other, one))
+    )
