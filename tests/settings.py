@@ -7,3 +7,9 @@ os.environ["ERPCONTROL_DATA"] = tempfile.mkdtemp(prefix="erpcontrol-tests-")
 atexit.register(shutil.rmtree, os.environ["ERPCONTROL_DATA"], ignore_errors=True)
 
 from erpcontrol.settings import *  # noqa: E402, F403
+
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # fast
+
+if DATABASES["default"]["ENGINE"].endswith("sqlite3"):  # noqa: F405
+    # A file, so that threads and child processes lock it as they do in use.
+    DATABASES["default"]["TEST"] = {"NAME": f"{os.environ['ERPCONTROL_DATA']}/test.sqlite3"}  # noqa: F405

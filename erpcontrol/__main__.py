@@ -1,0 +1,3 @@
+from erpcontrol.cli import main
+
+main()

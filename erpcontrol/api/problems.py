@@ -1,0 +1,100 @@
+"""Every error as an RFC 9457 problem that names its cause."""
+
+import json
+from collections import Counter
+from http import HTTPStatus
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from ninja import NinjaAPI, Schema
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+from ninja.parser import Parser
+
+from ledger.refusals import Refusal
+from ledger.values import Json, worded
+from reviews.proposing import CaseExists
+
+MAX_ERRORS = 100
+
+
+class FieldError(Schema):
+    field: str
+    message: str
+
+
+class Problem(Schema):
+    title: str
+    status: int
+    detail: str
+    errors: list[FieldError] = []
+    url: str | None = None  # on a 409: the case that is in the way,
+    id: str | None = None  # its latest proposal,
+    digest: str | None = None  # and the digest to send as `revises`
+
+
+class StrictJson(Parser):
+    def parse_body(self, request: HttpRequest) -> Json:
+        body = json.loads(request.body, object_pairs_hook=_without_repeats)
+        if not isinstance(body, dict):
+            raise ValueError("the body must be an object")
+        return body
+
+
+def install(api: NinjaAPI) -> None:
+    for kind in (
+        Refusal,
+        ValidationError,
+        AuthenticationError,
+        HttpError,
+        Http404,
+        RequestDataTooBig,
+    ):
+        api.add_exception_handler(kind, _answer)
+
+
+def _answer(request: HttpRequest, error: Any) -> HttpResponse:
+    match error:
+        case CaseExists(case=case):
+            latest, url = case.latest(), request.build_absolute_uri(case.get_absolute_url())
+            return _problem(409, str(error), url=url, id=str(latest.id), digest=latest.digest)
+        case Refusal():
+            return _problem(error.status, str(error))
+        case ValidationError():
+            errors = [_field_error(found) for found in error.errors[:MAX_ERRORS]]
+            detail = " ".join(f"{each['field']}: {each['message']}" for each in errors)
+            return _problem(422, detail, errors=errors)
+        case AuthenticationError():
+            response = _problem(401, "Send a valid token as `Authorization: Bearer TOKEN`.")
+            response["WWW-Authenticate"] = "Bearer"
+            return response
+        case RequestDataTooBig():
+            return _problem(
+                413, f"The body is over {settings.DATA_UPLOAD_MAX_MEMORY_SIZE >> 20} MB."
+            )
+        case HttpError(__cause__=RecursionError()):
+            return _problem(400, "The JSON is nested too deeply.")
+        case HttpError(__cause__=Exception() as cause):
+            return _problem(400, f"The body is not valid JSON: {cause}.")
+        case HttpError():
+            return _problem(error.status_code, str(error))
+    return _problem(404, "There is no such record in this token's entities.")
+
+
+def _problem(status: int, detail: str, **more: object) -> HttpResponse:
+    body = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail, **more}
+    return JsonResponse(body, status=status, content_type="application/problem+json")
+
+
+def _field_error(found: Json) -> dict[str, str]:
+    where, *path = found["loc"]
+    path = path[1:] if where == "body" else path  # less the name of the view's argument
+    return {"field": ".".join(map(str, path)) or where, "message": worded(found)}
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
+    if len(fields := dict(pairs)) < len(pairs):
+        [(name, _)] = Counter(name for name, _ in pairs).most_common(1)
+        raise ValueError(f"the field {name} is given twice")
+    return fields

@@ -1,0 +1,1 @@
+"""What `erpcontrol demo` adds to the product: a sandbox ERP, users and sample cases."""

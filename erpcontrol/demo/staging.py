@@ -1,0 +1,82 @@
+"""Sets the demo up on its first start, and only restarts the sandbox on later ones."""
+
+import os
+
+from django.db import transaction
+
+from erpcontrol import datafolder
+from erpcontrol.demo import samples
+from erpcontrol.processes import HOST, Processes, free_port, require_port
+from erpcontrol.sandbox import Sandbox
+from ledger.authority import entities, tokens
+from ledger.authority.setup import Setup, apply
+from ledger.models import Entity, Role
+from ledger.refusals import Refusal
+from reviews.invoice import Invoice
+from reviews.proposing import propose
+
+DESTINATION = "sandbox"
+ENTITIES = {"US01": "Larkfield Machines Inc.", "DE01": "Beispiel Maschinenbau GmbH"}
+POLICY = {"absolute": {"USD": "100.00", "EUR": "100.00"}, "percent": "2"}
+PASSWORD_ENV = "ERPCONTROL_DEMO_PASSWORD"  # noqa: S105 - a variable's name
+TOKEN_ENV = "SANDBOX_TOKEN"  # noqa: S105 - likewise
+
+
+def stage(processes: Processes, port: int, actor: str) -> str:
+    """Returns the sign-ins, for the person who started it."""
+    first_start = entities.current_destination(DESTINATION) is None
+    if first_start and Entity.objects.exists():
+        raise Refusal(
+            "This database holds a ledger of its own, and the demo would add users to it. "
+            "Set ERPCONTROL_DATA to another folder."
+        )
+    os.environ[TOKEN_ENV] = datafolder.secret("sandbox-token")
+    os.environ.setdefault(PASSWORD_ENV, datafolder.secret("demo-password", size=9))
+    url = _start_sandbox(processes, port)
+    with transaction.atomic():  # an interrupted first start leaves nothing half made
+        apply(_setup(url, first_start), actor)
+        if first_start:
+            _propose_samples(actor)
+    return (
+        f"\n  Sign in as  {', '.join(Role.values)}\n"
+        f"  Password    {os.environ[PASSWORD_ENV]}\n"
+        f"  Sandbox ERP {url}/\n\n"
+        "Start as reviewer and approve INV8420. The ERP's reply is set to be lost.\n"
+    )
+
+
+def _start_sandbox(processes: Processes, web_port: int) -> str:
+    database = str(datafolder.root() / "sandbox.sqlite3")
+    sandbox = Sandbox(database, os.environ[TOKEN_ENV])
+    samples.stock(sandbox)
+    sandbox.close()
+    port = _sandbox_port(web_port)
+    processes.start("sandbox ERP", "erpcontrol.sandbox", f"--port={port}", f"--database={database}")
+    processes.await_port(port)
+    return f"http://{HOST}:{port}"
+
+
+def _sandbox_port(web_port: int) -> int:
+    """The last one if possible: a new address would outdate every open proposal."""
+    last = entities.current_destination(DESTINATION)
+    wanted = int(last.settings.url.rpartition(":")[2]) if last else 0
+    return (wanted != web_port and free_port(wanted)) or require_port(0)
+
+
+def _setup(url: str, first_start: bool) -> Setup:
+    destination = {"adapter": "rest", "url": url, "secret_env": TOKEN_ENV}
+    destination_times = {"timeout_seconds": 5, "settle_seconds": 60}
+    users: dict[str, dict[str, object]] = {r: {"password_env": PASSWORD_ENV} for r in Role.values}
+    setup: dict[str, object] = {"destinations": {DESTINATION: destination | destination_times}}
+    if first_start:  # later, modes, policies and grants are the visitor's to change
+        live = {"destination": DESTINATION, "mode": "live", "policy": POLICY}
+        setup["entities"] = {code: live | {"name": name} for code, name in ENTITIES.items()}
+        for role, user in users.items():
+            user["grants"] = [{"role": role, "entity": code} for code in ENTITIES]
+    return Setup.model_validate(setup | {"users": users})
+
+
+def _propose_samples(actor: str) -> None:
+    agent, _ = tokens.create("sample-agent", list(ENTITIES), None, actor)
+    for body in samples.proposals():
+        propose(agent, Invoice.model_validate(body))

@@ -1,0 +1,43 @@
+import tomllib
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandError
+from django.db.models import Max
+from pydantic import ValidationError
+
+from erpcontrol.management.base import LedgerCommand
+from ledger.audit.words import event_words
+from ledger.authority.setup import Setup, apply
+from ledger.models import Event
+from ledger.values import explain
+
+
+class Command(LedgerCommand):
+    help = "Creates or updates the destinations, entities and users that a TOML file names."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("setup", type=Path)
+
+    def handle(self, *args: Any, setup: Path, **options: Any) -> None:
+        wanted = _read(setup)
+        self.migrate()
+        before = Event.objects.aggregate(last=Max("pk", default=0))["last"]
+        apply(wanted, self.actor)
+        changes = Event.objects.filter(pk__gt=before, actor=self.actor).order_by("pk")
+        lines = [f"{event.chain:<8} {event_words(event)}" for event in changes]
+        self.stdout.write("\n".join(lines) or "Nothing to change.")
+
+
+def _read(path: Path) -> Setup:
+    try:
+        return Setup.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except OSError as error:
+        raise CommandError(f"{path}: {error.strerror}.") from None
+    except ValidationError as error:
+        raise CommandError(f"{path}: {explain(error)}") from None
+    except UnicodeDecodeError:
+        raise CommandError(f"{path} is not UTF-8, which TOML requires.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise CommandError(f"{path} is not valid TOML: {error}.") from None

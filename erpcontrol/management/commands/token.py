@@ -1,0 +1,40 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.contrib.auth.models import User
+from django.core.management.base import CommandError
+
+from erpcontrol.management.base import LedgerCommand
+from ledger.authority import tokens
+
+
+class Command(LedgerCommand):
+    help = "Creates or revokes proposer tokens."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        actions = parser.add_subparsers(dest="action", required=True)
+        create = actions.add_parser("create", help="print a new token; it is shown only once")
+        create.add_argument("name")
+        create.add_argument("--entity", action="append", required=True, help="may be repeated")
+        create.add_argument(
+            "--owner", help="the user who answers for it, and cannot approve its cases"
+        )
+        actions.add_parser("revoke", help="revoke every token of this name").add_argument("name")
+
+    def handle(self, *args: Any, action: str, name: str, **options: Any) -> None:
+        self.migrate()
+        if action == "create":
+            owner = _user(options["owner"]) if options["owner"] else None
+            _, secret = tokens.create(name, options["entity"], owner, self.actor)
+            self.stdout.write(secret)
+        elif count := tokens.revoke(name, self.actor):
+            self.stdout.write(f"Revoked {count}.")
+        else:
+            raise CommandError(f"No token in use is named {name}.")
+
+
+def _user(username: str) -> User:
+    try:
+        return User.objects.get(username=username)
+    except User.DoesNotExist:
+        raise CommandError(f"There is no user {username}.") from None

@@ -1,0 +1,42 @@
+from collections.abc import Callable
+from urllib.parse import urlencode
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import resolve_url
+from django.utils.cache import patch_vary_headers
+from django_htmx.http import HttpResponseClientRedirect
+
+from ledger.pages import PageRequest
+
+CSP = "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+
+
+def private_pages(
+    get_response: Callable[[HttpRequest], HttpResponse],
+) -> Callable[[HttpRequest], HttpResponse]:
+    """Nothing from other hosts, and no invoice or stale digest in a cache."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        response.setdefault("Content-Security-Policy", CSP)
+        response.setdefault("Cache-Control", "no-store")
+        patch_vary_headers(response, ["HX-Request"])
+        return response
+
+    return middleware
+
+
+def sign_in_as_a_page(
+    get_response: Callable[[PageRequest], HttpResponse],
+) -> Callable[[PageRequest], HttpResponse]:
+    """Else htmx follows an expired session's redirect, and the form lands inside a fragment."""
+
+    def middleware(request: PageRequest) -> HttpResponse:
+        response, sign_in = get_response(request), resolve_url(settings.LOGIN_URL)
+        if request.htmx and response.get("Location", "").startswith(sign_in):
+            page = request.htmx.current_url_abs_path or "/"
+            return HttpResponseClientRedirect(f"{sign_in}?{urlencode({'next': page})}")
+        return response
+
+    return middleware

@@ -1,0 +1,62 @@
+"""The rail beside every page, and where `/` leads."""
+
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.functional import SimpleLazyObject
+
+from ledger import access
+from ledger.models import Entity, Operation, Role
+from ledger.operations import NEEDS_OWNER
+from ledger.pages import PageRequest
+from reviews.models import Case
+from reviews.views.queue import TABS
+
+
+@dataclass(frozen=True)
+class Link:
+    route: str
+    label: str
+    count: int = 0
+    urgent: bool = False
+
+
+@dataclass(frozen=True)
+class Rail:
+    links: list[Link]
+    entities: list[Entity]
+    roles: list[str]
+
+
+def rail(request: HttpRequest) -> dict[str, object]:
+    """Lazy, so that a fragment with no rail costs no query."""
+    user = getattr(request, "user", None)
+    return {"rail": SimpleLazyObject(lambda: _rail(user))} if isinstance(user, User) else {}
+
+
+def home(request: PageRequest) -> HttpResponse:
+    roles = _roles(request.user)
+    if Role.OPERATOR in roles and not roles & {Role.REVIEWER, Role.CLERK}:
+        return redirect("operations")
+    return redirect("queue" if roles & set(access.READS_CASES) else "entities")
+
+
+def _roles(user: User) -> set[str]:
+    return set(user.grants.values_list("role", flat=True))
+
+
+def _rail(user: User) -> Rail:
+    roles, links = _roles(user), []
+    if roles & set(access.READS_CASES):
+        waiting = Case.objects.visible_to(user).filter(TABS["review"].cases)
+        links.append(Link("queue", "Review queue", waiting.count()))
+    if Role.CLERK in roles:
+        links.append(Link("upload", "New invoice"))
+    if roles & set(access.READS_OPERATIONS):
+        scope = access.entities(user, *access.READS_OPERATIONS)
+        in_doubt = Operation.objects.filter(entity__in=scope, state__in=NEEDS_OWNER)
+        links.append(Link("operations", "Unresolved", in_doubt.count(), urgent=True))
+    links.append(Link("entities", "Entities"))
+    return Rail(links, list(access.entities(user, *Role)), sorted(roles))

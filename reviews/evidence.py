@@ -1,0 +1,153 @@
+"""The ERP's records behind a proposal: found, missing or unreadable, never guessed."""
+
+import datetime as dt
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeVar
+
+from ledger import clock
+from ledger.bill import Bill
+from ledger.erp.deadline import deadline
+from ledger.erp.port import Unreadable
+from ledger.erp.records import ErpBill, Order, Receipt, Record, Vendor
+from ledger.keys import Header
+from ledger.models import Entity
+from ledger.values import Json, Value
+
+T = TypeVar("T")
+
+# All of a proposal's reads together get this many of the destination's time-outs, so that a
+# dead ERP costs a caller a bounded wait however many orders the invoice names.
+TIMEOUTS_IN_ALL = 2
+
+
+class Evidence(Value):
+    type: str
+    id: str
+    state: Literal["found", "missing", "unreadable"]
+    source: str
+    read_at: dt.datetime
+    version: str = ""
+    fields: Json = {}
+    detail: str = ""
+
+
+@dataclass
+class Packet:
+    """`bill` names its vendor and orders as the ERP does, whatever spelling was proposed."""
+
+    bill: Bill
+    source: str
+    vendor: Vendor | None = None
+    orders: list[Order] = field(default_factory=list)
+    receipts: list[Receipt] = field(default_factory=list)
+    bills: list[ErpBill] = field(default_factory=list)
+    obstacles: list[str] = field(default_factory=list)
+    evidence: list[Evidence] = field(default_factory=list)
+
+    @property
+    def aliases(self) -> tuple[str, ...]:
+        return self.vendor.aliases if self.vendor else ()
+
+    @property
+    def unreadable(self) -> list[tuple[str, str, str]]:
+        return [(e.type, e.id, e.detail) for e in self.evidence if e.state == "unreadable"]
+
+
+def gather(entity: Entity, bill: Bill) -> Packet:
+    with deadline(entity.destination.settings.timeout_seconds * TIMEOUTS_IN_ALL):
+        return _Gathering(entity, bill).run()
+
+
+class _Gathering:
+    def __init__(self, entity: Entity, bill: Bill) -> None:
+        self.destination, self.reader = entity.destination.name, entity.reader()
+        self.packet = Packet(bill, source=str(entity.destination))
+
+    def run(self) -> Packet:
+        packet = self.packet
+        self._vendor()
+        self._orders()
+        if packet.vendor:
+            for supplier in dict.fromkeys([packet.vendor.id, *packet.aliases]):
+                self._bills(supplier)
+        if packet.vendor and all(evidence.state == "found" for evidence in packet.evidence):
+            ask = self._read(
+                "destination", self.destination, lambda _: self.reader.obstacles(packet.bill)
+            )
+            packet.obstacles = ask or []
+        return packet
+
+    def _vendor(self) -> None:
+        packet = self.packet
+        if vendor := self._read("vendor", packet.bill.vendor, self.reader.vendor):
+            packet.vendor, packet.bill = (
+                vendor,
+                packet.bill.model_copy(update={"vendor": vendor.id}),
+            )
+            self._found("vendor", vendor)
+
+    def _orders(self) -> None:
+        packet, bill = self.packet, self.packet.bill
+        found = {
+            asked: order
+            for asked in bill.orders
+            if (order := self._read("order", asked, self.reader.order))
+        }
+        lines = tuple(
+            line.model_copy(update={"order": found[line.order].id}) if line.order in found else line
+            for line in bill.lines
+        )
+        packet.bill = bill.model_copy(update={"lines": lines})
+        packet.orders = list({order.id: order for order in found.values()}.values())
+        for order in packet.orders:
+            self._found("order", order)
+            self._receipts(order)
+
+    def _receipts(self, order: Order) -> None:
+        receipts = self._read("receipts", order.id, self.reader.receipts)
+        if receipts is not None:
+            self.packet.receipts += receipts
+            self._listed(
+                "receipts", order.id, "receipt", receipts, f"{len(receipts) or 'None'} on record."
+            )
+
+    def _bills(self, supplier: str) -> None:
+        bills = self._read("bills", supplier, self.reader.bills_from)
+        if bills is not None:
+            ours, aliases = Header.of(self.packet.bill), self.packet.aliases
+            alike = [bill for bill in bills if ours.likeness(Header.of(bill), aliases)]
+            self.packet.bills += alike
+            self._listed(
+                "bills",
+                supplier,
+                "bill",
+                alike,
+                f"{len(bills)} on record, {len(alike) or 'none'} like this one.",
+            )
+
+    def _read(self, type_: str, id_: str, read: Callable[[str], T | None]) -> T | None:
+        try:
+            result = read(id_)
+        except Unreadable as silence:
+            self._add(type=type_, id=id_, state="unreadable", detail=str(silence))
+            return None
+        if result is None:
+            self._add(type=type_, id=id_, state="missing", detail="The ERP has no such record.")
+        return result
+
+    def _listed(
+        self, type_: str, id_: str, each: str, records: Sequence[Record], detail: str
+    ) -> None:
+        self._add(type=type_, id=id_, state="found", detail=detail)
+        for record in records:
+            self._found(each, record)
+
+    def _found(self, type_: str, record: Record) -> None:
+        fields = record.model_dump(mode="json", exclude_unset=True)
+        identity = {"id": fields.pop("id"), "version": fields.pop("version", "")}
+        self._add(type=type_, state="found", fields=fields, **identity)
+
+    def _add(self, **facts: object) -> None:
+        read = {"source": self.packet.source, "read_at": clock.now()}
+        self.packet.evidence.append(Evidence.model_validate(read | facts))

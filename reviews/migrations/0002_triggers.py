@@ -1,0 +1,8 @@
+from django.db import migrations
+
+from ledger.triggers import protect
+
+
+class Migration(migrations.Migration):
+    dependencies = [("reviews", "0001_initial")]
+    operations = [protect("reviews_document", "reviews_proposal", "reviews_rejection")]

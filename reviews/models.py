@@ -1,0 +1,111 @@
+"""Cases, their immutable revisions, and what people made of them."""
+
+from functools import cached_property
+from uuid import uuid4
+
+from django.contrib.auth.models import User
+from django.db import models
+from django.urls import reverse
+
+from ledger import access
+from ledger.command import Command
+from ledger.models import AppendOnly, BillHeader, Entity, Operation
+
+
+class Status(models.TextChoices):
+    OPEN = "open"
+    APPROVED = "approved"
+    REJECTED = "rejected"
+
+
+class CaseQuerySet(models.QuerySet["Case"]):
+    def visible_to(self, caller: access.Caller) -> "CaseQuerySet":
+        return self.filter(entity__in=access.entities(caller, *access.READS_CASES))
+
+
+class Case(BillHeader):
+    """One supplier invoice being decided. Its columns describe the latest revision."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    entity = models.ForeignKey(Entity, models.PROTECT, related_name="cases")
+    revision = models.PositiveIntegerField(default=0)
+    status = models.CharField(max_length=10, choices=Status)
+    verdict = models.CharField(max_length=10)
+    codes = models.JSONField(default=list)
+    vendor_name = models.TextField(blank=True)
+    due_date = models.DateField(null=True)
+    operation = models.OneToOneField(Operation, models.PROTECT, null=True, related_name="+")
+    created_at = models.DateTimeField()
+
+    objects = CaseQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index("entity", "status", "created_at", name="case_status"),
+            models.Index("entity", "vendor", "loose_number", name="case_number"),
+            models.Index("entity", "vendor", "date", name="case_date"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.invoice} from {self.vendor}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("case", args=[self.pk])
+
+    def latest(self) -> "Proposal":
+        return self.proposals.get(revision=self.revision)
+
+
+class Document(AppendOnly):
+    """A supplier's file, kept unchanged under its SHA-256."""
+
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    entity = models.ForeignKey(Entity, models.PROTECT, related_name="documents")
+    sha256 = models.CharField(max_length=64)
+    name = models.CharField(max_length=255)
+    file = models.FileField(max_length=255)
+    uploaded_by = models.CharField(max_length=200)
+    uploaded_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint("entity", "sha256", name="one_document_a_file")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Proposal(AppendOnly):
+    id = models.UUIDField(primary_key=True, default=uuid4)
+    case = models.ForeignKey(Case, models.PROTECT, related_name="proposals")
+    revision = models.PositiveIntegerField()
+    invoice = models.JSONField()  # as proposed
+    content = models.CharField(max_length=64, db_index=True)  # `Invoice.content`
+    revises = models.CharField(max_length=64, blank=True)
+    document = models.ForeignKey(Document, models.PROTECT, null=True, related_name="proposals")
+    stored_command = models.JSONField()
+    digest = models.CharField(max_length=64, unique=True)
+    findings = models.JSONField()
+    rows = models.JSONField()  # ordered, received and billed, for each of the bill's lines
+    evidence = models.JSONField()
+    author = models.CharField(max_length=200)
+    created_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint("case", "revision", name="proposal_revision")]
+
+    def __str__(self) -> str:
+        return f"revision {self.revision} of {self.case}"
+
+    @cached_property
+    def command(self) -> Command:
+        return Command.model_validate(self.stored_command)
+
+
+class Rejection(AppendOnly):
+    proposal = models.OneToOneField(Proposal, models.PROTECT, related_name="rejection")
+    reviewer = models.ForeignKey(User, models.PROTECT, related_name="+")
+    reason = models.TextField()
+    rejected_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"rejection of {self.proposal}"

@@ -1,0 +1,15 @@
+from django.urls import path
+
+from reviews.views import case, queue
+
+urlpatterns = [
+    path("cases/", queue.queue, name="queue"),
+    path("cases/<uuid:case_id>/", case.show, name="case"),
+    path("cases/<uuid:case_id>/progress", case.progress, name="case-progress"),
+    path("cases/<uuid:case_id>/approve", case.approve, name="approve"),
+    path("cases/<uuid:case_id>/reject", case.reject, name="reject"),
+    path("cases/<uuid:case_id>/check-again", case.check_again, name="check-again"),
+    path("cases/<uuid:case_id>/revise", case.show, name="revise"),
+    path("documents/<uuid:document_id>/file", case.show, name="document-file"),
+    path("cases/new", queue.queue, name="upload"),
+]

@@ -1,0 +1,129 @@
+"""One case: what is proposed, the evidence, the decision, and what became of it."""
+
+from collections.abc import Callable
+from uuid import UUID
+
+from django.contrib import messages
+from django.contrib.auth.models import User
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.views.decorators.http import require_GET, require_POST
+from django_htmx.http import HttpResponseClientRefresh
+
+from ledger import access, approvals
+from ledger.models import Approval, Event, Role
+from ledger.pages import PageRequest
+from ledger.refusals import Refusal
+from ledger.states import NOT_WRITTEN, UNRESOLVED
+from ledger.values import Json
+from reviews import deciding, proposing
+from reviews.evidence import Evidence
+from reviews.models import Case, Proposal, Status
+from reviews.views.lines import shown_lines
+
+
+@require_GET
+def show(request: PageRequest, case_id: UUID) -> HttpResponse:
+    return _render(request, case_id)
+
+
+@require_GET
+def progress(request: PageRequest, case_id: UUID) -> HttpResponse:
+    """The live part of the page. It holds no digest and no form."""
+    case = _case(request, case_id)
+    if case.operation is None or case.operation.state in NOT_WRITTEN:
+        return HttpResponseClientRefresh()  # there is something to decide again
+    context = _progress(case)
+    if request.GET.get("seen") == context["seen"]:
+        return HttpResponse(status=204)
+    return render(request, "reviews/progress.html", context)
+
+
+@require_POST
+def approve(request: PageRequest, case_id: UUID) -> HttpResponse:
+    return _decide(request, case_id, deciding.approve)
+
+
+@require_POST
+def reject(request: PageRequest, case_id: UUID) -> HttpResponse:
+    return _decide(request, case_id, deciding.reject)
+
+
+@require_POST
+def check_again(request: PageRequest, case_id: UUID) -> HttpResponse:
+    case = _case(request, case_id)
+    try:
+        result = proposing.check_again(request.user, case, request.POST.get("digest", ""))
+    except Refusal as refusal:
+        return _render(request, case_id, refusal)
+    if not result.new:
+        return _render(request, case_id, notice="Read the ERP again: nothing has changed.")
+    messages.info(request, f"Read the ERP again. This is revision {result.proposal.revision}.")
+    return redirect(case)
+
+
+def _decide(
+    request: PageRequest, case_id: UUID, decide: Callable[[User, Case, str, str], None]
+) -> HttpResponse:
+    case = _case(request, case_id)
+    try:  # the digest that the person saw; it is checked, with their grant, under the lock
+        decide(request.user, case, request.POST.get("digest", ""), request.POST.get("reason", ""))
+    except Refusal as refusal:
+        return _render(request, case_id, refusal)
+    return redirect(case)
+
+
+def _case(request: PageRequest, case_id: UUID) -> Case:
+    cases = Case.objects.visible_to(request.user).select_related("entity__destination", "operation")
+    return get_object_or_404(cases, pk=case_id)
+
+
+def _render(
+    request: PageRequest, case_id: UUID, refusal: Refusal | None = None, notice: str = ""
+) -> HttpResponse:
+    """Always the whole case from fresh rows: a digest never arrives without its command."""
+    case = _case(request, case_id)
+    proposal = case.latest()
+    context = {
+        **_progress(case),
+        **_actions(request.user, case, proposal),
+        "proposal": proposal,
+        "bill": proposal.command.bill,
+        "lines": shown_lines(proposal),
+        "evidence": [Evidence.model_validate(evidence) for evidence in proposal.evidence],
+        "approval": Approval.objects.filter(digest=proposal.digest).order_by("pk").last(),
+        "error": refusal,
+        "notice": notice,
+        "reason": request.POST.get("reason", ""),
+    }
+    return render(request, "reviews/case.html", context, status=refusal.status if refusal else 200)
+
+
+def _progress(case: Case) -> Json:
+    operation = case.operation
+    return {
+        "case": case,
+        "operation": operation,
+        "live": operation is not None and operation.state in UNRESOLVED,
+        "seen": operation and f"{operation.state} {operation.looked_at} {len(operation.detail)}",
+        "events": Event.objects.filter(chain=case.entity_id, case_id=case.id).order_by("number"),
+    }
+
+
+def _actions(user: User, case: Case, proposal: Proposal) -> Json:
+    decides = case.status == Status.OPEN and access.holds(user, Role.REVIEWER, case.entity_id)
+    revisable = proposing.sent_operation(case) is None
+    return {
+        "decides": decides,
+        "not_approvable": decides and _why_not(user, case, proposal),
+        "may_check": revisable and proposing.may_check_again(user, case),
+        "may_revise": revisable and access.holds(user, Role.CLERK, case.entity_id),
+    }
+
+
+def _why_not(user: User, case: Case, proposal: Proposal) -> str:
+    try:
+        approvals.check_approvable(case.entity, user, proposal.command)
+    except Refusal as refusal:
+        return str(refusal)
+    return ""

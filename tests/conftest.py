@@ -1,0 +1,75 @@
+import datetime as dt
+import threading
+import time
+
+import pytest
+
+from erpcontrol.sandbox import Sandbox, serve
+from ledger import clock as ledger_clock
+from ledger import triggers, wake
+from tests.world import SECRET, World
+
+
+class Clock:
+    """Shifts the ledger's time and the sandbox's together."""
+
+    def __init__(self):
+        self.shift = dt.timedelta()
+
+    def advance(self, **span):
+        self.shift += dt.timedelta(**span)
+
+    def time(self):
+        return time.time() + self.shift.total_seconds()
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock, database_time = Clock(), ledger_clock.now
+    monkeypatch.setattr(ledger_clock, "now", lambda: database_time() + clock.shift)
+    return clock
+
+
+@pytest.fixture
+def erp(clock, monkeypatch):
+    """An empty sandbox ERP, served over real HTTP at `erp.url`."""
+    monkeypatch.setenv("ERP_TOKEN", SECRET)
+    sandbox = Sandbox(":memory:", SECRET, clock.time)
+    with serve(sandbox) as server:
+        threading.Thread(target=server.serve_forever, args=[0.005], daemon=True).start()
+        sandbox.url = server.url
+        yield sandbox
+        server.shutdown()
+
+
+@pytest.fixture
+def messages(monkeypatch):
+    """Stands in for the broker: the operations that workers have been told about."""
+    sent = []
+    monkeypatch.setattr(wake, "send", sent.append)
+    return sent
+
+
+@pytest.fixture
+def world(db, erp, clock, messages):
+    return World(erp, clock, messages)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def flush_past_the_triggers():
+    """Django empties the tables after a transactional test, which the triggers would refuse."""
+    from django.db import connection
+    from django.test import TransactionTestCase
+
+    flush = TransactionTestCase._fixture_teardown
+
+    def lifted(self):
+        triggers.drop(connection, *triggers.tables())
+        try:
+            flush(self)
+        finally:
+            triggers.create(connection, *triggers.tables())
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(TransactionTestCase, "_fixture_teardown", lifted)
+        yield

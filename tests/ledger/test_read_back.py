@@ -1,0 +1,79 @@
+"""Only a read of one equal bill confirms."""
+
+import pytest
+
+from tests.world import by_hand
+
+
+def test_a_read_back_that_differs_is_mismatched(world):
+    world.erp.inject("alter_total")
+    operation = world.approved()
+    world.work_for()
+    assert world.outcome(operation) == ("mismatched", 1, 1)
+    assert operation.detail == "Total is 8,101.00, not 8,100.00."
+    assert operation.owner.username == "operator"
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        {"vendor": "V007"},
+        {"kind": "credit_note"},
+        {"invoice": "INV842"},
+        {"date": "2026-09-02"},
+        {"currency": "EUR"},
+        {"tax": "1.00"},
+        {"digest": "0" * 64},
+        {"lines": []},
+        {"lines": by_hand(quantity="99")["lines"]},
+        {"lines": by_hand(order="PO18")["lines"]},
+        {"lines": by_hand()["lines"] * 2},
+        {"void": True},
+    ],
+    ids=str,
+)
+def test_each_material_field_counts(world, edit):
+    world.erp.inject("lose_reply")
+    operation = world.approved()
+    world.work()
+    world.erp.edit_bill("US01", world.erp.stored_bills()[0]["id"], **edit)
+    world.clock.advance(seconds=5)
+    world.work()
+    assert world.outcome(operation) == ("mismatched", 1, 1)
+
+
+def test_two_bills_go_to_a_person_until_one_is_void(world):
+    world.erp.configure(preconditions=False)
+    world.erp.inject("double")
+    operation = world.approved()
+    world.work_for()
+    assert world.outcome(operation) == ("mismatched", 1, 2)
+    first, second = world.erp.stored_bills()
+    world.erp.edit_bill("US01", first["id"], void=True)
+    world.work_for()
+    assert (*world.outcome(operation), operation.erp_id) == ("confirmed", 1, 2, second["id"])
+
+
+def test_somebody_elses_bill_under_our_write_key_confirms_nothing(world):
+    world.erp.inject("lose_request")
+    operation = world.approved()
+    world.work()
+    operation.refresh_from_db()
+    world.erp.enter_bill("US01", by_hand(write_key=operation.write_key))
+    world.work_for()
+    assert world.outcome(operation) == ("unknown", 1, 1)
+
+
+def test_a_voided_bill_frees_its_key_under_a_new_write_key(world):
+    world.erp.configure(unique_key=True)
+    world.erp.inject("alter_total")
+    proposal = world.propose()
+    first = world.approve(proposal)
+    world.work()
+    world.erp.edit_bill("US01", world.erp.stored_bills()[0]["id"], void=True)
+    world.work_for()
+    assert world.outcome(first) == ("voided", 1, 1)
+    second = world.approved(revises=proposal.digest)
+    world.work()
+    assert world.outcome(second) == ("confirmed", 1, 2)
+    assert second.write_key != first.write_key
