@@ -1,0 +1,43 @@
+"""Installs the wheel in a new environment and runs its demo, far from the checkout."""
+
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.installation import Installation
+
+CHECKOUT = Path(__file__).resolve().parents[1]
+PAGES = ("/sign-in", "/static/css/base.css", "/static/django_htmx/htmx.min.js")
+
+
+def install(folder: Path) -> Path:
+    """Returns the new environment's `bin` folder."""
+    pip = (folder / "venv/bin/python", "-m", "pip", "--quiet", "--disable-pip-version-check")
+    run(sys.executable, "-m", "venv", folder / "venv")
+    run(*pip, "wheel", "--no-deps", "--wheel-dir", folder, CHECKOUT)
+    # No constraints: this is what someone who installs the package gets.
+    run(*pip, "install", *folder.glob("*.whl"))
+    return folder / "venv/bin"
+
+
+def run(*command: str | Path) -> None:
+    subprocess.run(command, check=True)  # noqa: S603 - fixed commands, no shell
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        with Installation(folder, programs=install(folder), embedded=True) as product:
+            product.start("demo")
+            for page in PAGES:
+                product.http.get(page).raise_for_status()
+            reviewer = product.sign_in("reviewer", product.announced("Password"))
+            if "INV8420" not in reviewer.page("/cases/"):
+                sys.exit("The wheel's demo has no INV8420 in its queue.")
+            product.http.get(product.announced("Sandbox ERP")).raise_for_status()
+    print("The wheel's demo serves its pages, its static files and the sandbox ERP.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,75 @@
+# Each target installs what it needs. docs/development.md describes them.
+
+PYTHON ?= python3
+PORT ?= 8000
+# Test processes. More than the cores of a small machine: whole-system tests mostly wait.
+JOBS ?= 3
+
+BIN := .venv/bin
+TRYTON := .cache/tryton
+PIP := -m pip install --quiet --disable-pip-version-check
+PARALLEL := --numprocesses=$(JOBS) --dist=loadfile
+
+.PHONY: help setup fmt lint test test-postgres test-browser test-tryton demo screenshots
+
+help:
+	@echo "make demo [PORT=8000]  serve the product with a sandbox ERP and sample cases"
+	@echo "make test              run the tests that need only Python"
+	@echo "Also: setup, fmt, lint, test-postgres, test-browser, test-tryton, screenshots"
+
+demo: .venv/runtime-installed
+	@exec $(BIN)/erpcontrol demo --port $(PORT)
+
+setup: .venv/dev-installed
+
+fmt: setup
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format .
+
+# mypy and makemigrations load the settings, which make a data folder.
+lint: export ERPCONTROL_DATA := .cache/lint-data
+lint: export DATABASE_URL :=
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --cache-dir .cache/import-linter
+	$(BIN)/erpcontrol makemigrations --check --dry-run
+
+test: setup
+	DATABASE_URL= REDIS_URL= $(BIN)/pytest $(PARALLEL) $(ARGS)
+
+test-postgres: setup
+	$(BIN)/python -m tests.processes.servers $(BIN)/pytest $(PARALLEL) $(ARGS)
+
+test-browser: setup
+	$(BIN)/pytest -m browser $(ARGS)
+
+test-tryton: setup $(TRYTON)/installed
+	$(BIN)/pytest -m tryton $(ARGS)
+
+screenshots: setup
+	$(BIN)/python -m docs.screenshots
+
+.venv/runtime-installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing erpcontrol into .venv"
+	@$(BIN)/python $(PIP) --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing erpcontrol and its development tools into .venv"
+	@$(BIN)/python $(PIP) --constraint constraints.txt --editable '.[dev]'
+	@touch $@ .venv/runtime-installed
+
+$(TRYTON)/installed: tests/tryton/requirements.txt | $(TRYTON)/bin/pip
+	@echo "Installing Tryton into $(TRYTON)"
+	@$(TRYTON)/bin/python $(PIP) --requirement $<
+	@touch $@
+
+# pip, not python: where the venv module fails halfway, it leaves a python behind.
+$(BIN)/pip $(TRYTON)/bin/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
+		echo "erpcontrol needs Python 3.11 or newer, and $(PYTHON) is missing or older." >&2; \
+		echo "Name another, as in: make $(MAKECMDGOALS) PYTHON=python3.12" >&2; \
+		exit 1; }
+	$(PYTHON) -m venv $(@:/bin/pip=)
