@@ -10,6 +10,11 @@ from ledger.values import Number, Value
 Kind = Literal["invoice", "credit_note"]
 
 
+def exceeds(quantity: Decimal, limit: Decimal) -> bool:
+    """Allows for a unit ratio such as a twelfth, which no decimal holds exactly."""
+    return quantity - limit > Decimal("1e-10")
+
+
 class Line(Value):
     """As the supplier printed it: in the invoice's own unit, net of tax and of `discount`."""
 

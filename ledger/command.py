@@ -5,7 +5,7 @@ from typing import Literal
 from uuid import UUID, uuid5
 
 from ledger import keys
-from ledger.bill import Bill
+from ledger.bill import Bill, exceeds
 from ledger.erp.records import LineKey
 from ledger.pins import Pin
 from ledger.values import Number, Value
@@ -31,9 +31,9 @@ class Range(Value):
 
     def allows(self, billed: Decimal, received: Decimal) -> bool:
         return (
-            (self.billed_min is None or billed >= self.billed_min)
-            and (self.billed_max is None or billed <= self.billed_max)
-            and (not self.within_received or billed + self.quantity <= received)
+            (self.billed_min is None or not exceeds(self.billed_min, billed))
+            and (self.billed_max is None or not exceeds(billed, self.billed_max))
+            and (not self.within_received or not exceeds(billed + self.quantity, received))
         )
 
 

@@ -120,9 +120,9 @@ class Reply(Value):
 
 
 class Writer(Protocol):
-    """Each method makes at most one call that has an effect, and never repeats it.
+    """Each method makes at most one call with an effect on the bill, and never repeats it.
 
-    Only `ledger.dispatch` holds one, and calls it inside the claim's `deadline`.
+    Only `ledger.writing.dispatch` holds one, and calls it inside the claim's `deadline`.
     """
 
     def create(self, write: Write) -> Reply:

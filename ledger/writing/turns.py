@@ -8,6 +8,7 @@ from uuid import UUID
 
 from django.db.models import Count, Q, QuerySet, Sum
 
+from ledger.bill import exceeds
 from ledger.command import Command
 from ledger.erp.records import LineKey, Order, order_lines
 from ledger.models import Attempt, Entity, Operation, OperationOrder
@@ -43,7 +44,7 @@ def unshown(
     return {
         key: quantity
         for key, (before, quantity) in last.items()
-        if key in lines and (lines[key].billed - before - quantity) * quantity < 0
+        if key in lines and _lags(lines[key].billed, before, quantity)
     }
 
 
@@ -57,6 +58,12 @@ def pending(
         for range_ in Command.model_validate(stored).ranges:
             totals[range_.key] += range_.quantity
     return totals
+
+
+def _lags(billed: Decimal, before: Decimal, quantity: Decimal) -> bool:
+    if quantity < 0:
+        return exceeds(billed, before + quantity)
+    return quantity > 0 and exceeds(before + quantity, billed)
 
 
 def _holders(entity: Entity, orders: Sequence[Order], case: UUID | None) -> QuerySet[Operation]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
+from ledger.bill import exceeds
 from ledger.command import Range
 from ledger.erp.records import LineKey, OrderLine
 from ledger.values import plain
@@ -64,14 +65,14 @@ def _billed(use: _Use) -> Iterator[Finding]:
     billed = f"{plain(total)} billed"
     if use.before:
         billed += f" ({plain(use.before)} before, {plain(use.now)} now)"
-    if total > use.ordered.quantity:
+    if exceeds(total, use.ordered.quantity):
         yield use.finding("over_ordered", f"{billed}, {plain(use.ordered.quantity)} ordered.")
-    if use.ordered.needs_receipt and received is not None and total > received:
+    if use.ordered.needs_receipt and received is not None and exceeds(total, received):
         yield use.finding("not_received", f"{billed}, only {plain(received)} received.")
 
 
 def _credited(use: _Use) -> Iterator[Finding]:
-    if use.now > use.before:
+    if exceeds(use.now, use.before):
         words = f"{plain(use.now)} credited, only {plain(use.before)} billed."
         yield use.finding("credit_exceeds", words)
 
