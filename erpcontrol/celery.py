@@ -12,6 +12,7 @@ from erpcontrol import datafolder
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "erpcontrol.settings")
 
 SWEEP_SECONDS = 2
+SCAN_SECONDS = 10
 
 # Celery warns root because of pickle, which this app does not accept.
 warnings.filterwarnings("ignore", category=SecurityWarning)
@@ -28,7 +29,8 @@ app.conf.update(
     broker_connection_max_retries=None,
     beat_scheduler="celery.beat:Scheduler",  # a fixed interval needs no file that can go stale
     beat_schedule={
-        "sweep": {"task": "ledger.sweep", "schedule": SWEEP_SECONDS, "options": {"expires": 30}}
+        "sweep": {"task": "ledger.sweep", "schedule": SWEEP_SECONDS, "options": {"expires": 30}},
+        "scan": {"task": "ledger.scan", "schedule": SCAN_SECONDS, "options": {"expires": 30}},
     },
     CELERY_DB_REUSE_MAX=10_000,  # else Celery reconnects to the database for every task
 )

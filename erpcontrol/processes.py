@@ -17,7 +17,7 @@ from erpcontrol import datafolder
 HOST = "127.0.0.1"
 START_SECONDS = 60
 STOP_SECONDS = 10  # then a write still on the wire is left to reconciliation
-WORKER_THREADS = 8
+WORKER_THREADS = 40  # five destinations at their default concurrency
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
 
 

@@ -1,6 +1,6 @@
 """The entity lock, and who may act in an entity. A superuser gets nothing from being one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from django.contrib.auth.models import User
@@ -38,11 +38,15 @@ def holds(caller: Caller, role: Role, entity: str) -> bool:
 
 
 def require(caller: Caller, role: Role, entity: str) -> None:
-    if holds(caller, role, entity):
+    require_any(caller, [role], entity)
+
+
+def require_any(caller: Caller, roles: Sequence[Role], entity: str) -> None:
+    if entities(caller, *roles).filter(pk=entity).exists():
         return
     if isinstance(caller, Token):
         raise Forbidden(f"This token has no access to entity {entity}.")
-    raise Forbidden(f"This needs the {role} role in {entity}.")
+    raise Forbidden(f"This needs the {' or '.join(roles)} role in {entity}.")
 
 
 def identities(caller: Caller) -> set[str]:

@@ -8,7 +8,7 @@ from django.db.models import Q
 
 from ledger import access, audit, clock, signing
 from ledger.command import Command
-from ledger.models import Approval, Entity, Mode, Operation, Role
+from ledger.models import Approval, Entity, Operation, Role
 from ledger.operations import open_operation
 from ledger.refusals import Conflict, Forbidden, Refusal
 from ledger.states import HOLDS_KEY, State
@@ -35,7 +35,7 @@ def approve(
         raise Refusal("Give a reason: this case has findings to review.")
     if Approval.objects.filter(digest=seen).exists():
         raise Conflict("This proposal has already been approved.")
-    approval = _sign(entity, user, seen, reason)
+    approval = sign(entity, user, seen, reason)
     data = {"digest": seen, "reason": reason, "shadow": approval.shadow}
     data["expires_at"] = approval.expires_at.isoformat()
     audit.record(entity.code, "proposal.approved", access.actor(user), data, command.case)
@@ -44,10 +44,14 @@ def approve(
     return approval, open_operation(entity, stored, seen, access.actor(user))
 
 
-def check_approvable(entity: Entity, user: User, command: Command) -> None:
-    access.require(user, Role.REVIEWER, entity.code)
+def require_independent_reviewer(user: User, command: Command) -> None:
+    access.require(user, Role.REVIEWER, command.entity)
     if access.identities(user) & set(command.authors):
         raise Forbidden("You proposed or edited this case, so another reviewer must approve it.")
+
+
+def check_approvable(entity: Entity, user: User, command: Command) -> None:
+    require_independent_reviewer(user, command)
     if command.verdict == "hold":
         raise Refusal("A case on hold cannot be approved.")
     if failure := outdated(entity, command):
@@ -94,14 +98,14 @@ def _fault(approval: Approval, command: Command, now: dt.datetime) -> Failure | 
     return None
 
 
-def _sign(entity: Entity, user: User, digest: str, reason: str) -> Approval:
+def sign(entity: Entity, user: User, digest: str, reason: str) -> Approval:
     now = clock.now()
     approval = Approval(
         entity=entity,
         digest=digest,
         approver=user,
         reason=reason,
-        shadow=entity.mode == Mode.SHADOW,
+        shadow=entity.in_shadow,
         approved_at=now,
         expires_at=now + dt.timedelta(hours=float(entity.rules.approval_hours)),
     )

@@ -8,7 +8,7 @@ from ledger import keys
 from ledger.bill import Bill, exceeds
 from ledger.erp.records import LineKey
 from ledger.pins import Pin
-from ledger.values import Number, Value
+from ledger.values import Number, Value, digest
 
 Verdict = Literal["clean", "review", "hold"]
 
@@ -37,11 +37,20 @@ class Range(Value):
         )
 
 
+class Original(Value):
+    """The bill that a void or credit note undoes, as it was read."""
+
+    operation: UUID
+    erp_id: str
+    total: int
+    fingerprint: str
+
+
 class Command(Value):
     """Stored as JSON and digested as stored, so that a later field leaves old digests whole."""
 
     schema_version: Literal[1] = 1
-    action: Literal["create"] = "create"
+    action: Literal["create", "void"] = "create"
     entity: str
     case: UUID
     revision: int
@@ -57,12 +66,24 @@ class Command(Value):
     ranges: tuple[Range, ...] = ()
     seen: tuple[str, ...] = ()  # look-alikes shown to the reviewer: "bill:ID" or "case:ID"
     after: tuple[str, ...] = ()  # digests of the commands that must be confirmed first
+    original: Original | None = None
+
+    def voids(self) -> Original:
+        if self.action != "void" or self.original is None:
+            raise ValueError("This command voids no bill.")
+        return self.original
 
     @property
     def business_key(self) -> str:
+        if self.action == "void":
+            return void_key(self.entity, self.voids().erp_id)
         return keys.business_key(self.entity, self.bill, self.yearly_number)
 
 
-def operation_id(digest: str) -> UUID:
+def void_key(entity: str, erp_id: str) -> str:
+    return digest([entity, "void", erp_id])
+
+
+def operation_id(command_digest: str) -> UUID:
     """Follows from the digest, so a command approved again after a restore finds its own bill."""
-    return uuid5(_OPERATIONS, digest)
+    return uuid5(_OPERATIONS, command_digest)

@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 from itertools import zip_longest
 
+from ledger import values
 from ledger.command import Command, operation_id
 from ledger.erp.records import ErpBill
 from ledger.values import plain
 
+_MATERIAL = {"entity", "vendor", "kind", "invoice", "date", "currency", "total", "tax", "void"}
+_IDENTITY = {"id", "draft", "operation", "digest"}
 _LineFacts = tuple[str | None, str | None, Decimal | None, Decimal | None]
 
 
@@ -24,7 +27,8 @@ class Field:
         return f"{self.name} is {self.found}, not {self.approved}"
 
 
-def compare(command: Command, digest: str, found: ErpBill) -> list[Field]:
+def compare(command: Command, digest: str, found: ErpBill, linked: bool = False) -> list[Field]:
+    """A bill that an operator has linked need not carry our marks."""
     bill = command.bill
     pairs = [
         ("Entity", command.entity, found.entity or command.entity),
@@ -35,15 +39,22 @@ def compare(command: Command, digest: str, found: ErpBill) -> list[Field]:
         ("Currency", bill.currency, found.currency),
         ("Total", bill.decimal(bill.total), found.total),
         ("Tax", bill.decimal(bill.tax), found.tax),
-        ("Operation", str(operation_id(digest)), found.operation),
+        *([] if linked else [("Operation", str(operation_id(digest)), found.operation)]),
         *([("Digest", digest, found.digest)] if found.digest else []),
     ]
     header = [Field(name, _text(ours), _text(its), ours == its) for name, ours, its in pairs]
     return [*header, *_lines(command, found)]
 
 
-def differences(command: Command, digest: str, found: ErpBill) -> list[Field]:
-    return [field for field in compare(command, digest, found) if not field.equal]
+def differences(command: Command, digest: str, found: ErpBill, linked: bool = False) -> list[Field]:
+    return [field for field in compare(command, digest, found, linked) if not field.equal]
+
+
+def fingerprint(found: ErpBill) -> str:
+    """Changes with any material field or mark, and not when the bill is merely paid."""
+    header = found.model_dump(include=_MATERIAL | _IDENTITY)
+    lines = [values.by_value([x.order, x.order_line, x.quantity, x.amount]) for x in found.lines]
+    return values.digest([values.by_value(header), sorted(lines, key=str)])
 
 
 def _lines(command: Command, found: ErpBill) -> Iterator[Field]:

@@ -1,22 +1,28 @@
 """Opening an operation and moving it between states. Callers hold the entity's lock."""
 
 import datetime as dt
+import logging
+import random
 from typing import Any
 
 from django.db.models import QuerySet
 
-from ledger import access, audit, clock
+from ledger import access, audit, breaches, clock
 from ledger.command import Command, operation_id
 from ledger.models import Entity, Operation, OperationOrder
 from ledger.states import HOLDS_ORDERS, UNRESOLVED, State, check_transition
 from ledger.values import Json
 from ledger.wake import wake
 
+logger = logging.getLogger(__name__)
+
 # Long enough for the ERP to finish a commit, short enough to settle while the reviewer watches.
 FIRST_LOOK = dt.timedelta(seconds=2)
 EARLY = dt.timedelta(minutes=5)
 EARLY_LOOK = dt.timedelta(seconds=10)  # plus one sweep, this stays within 15 seconds
 SLOWEST_LOOK = dt.timedelta(minutes=15)
+
+jitter = random.Random()  # noqa: S311 - spreads out operations that failed together
 
 NEEDS_OWNER = {State.UNKNOWN, State.DRAFTED, State.MISMATCHED, State.LATE}
 
@@ -37,7 +43,8 @@ def open_operation(entity: Entity, stored: Json, digest: str, actor: str) -> Ope
         state=State.READY,
         created_at=now,
         changed_at=now,
-        **Operation.columns(command.bill),
+        original_id=command.original.operation if command.original else None,
+        **Operation.columns(command),
     )
     OperationOrder.objects.bulk_create(
         OperationOrder(operation=operation, order=order) for order in command.bill.orders
@@ -54,13 +61,13 @@ def move(operation: Operation, to: State, actor: str = audit.SYSTEM, **changes: 
         "state": to,
         "cause": "",
         "detail": "",
-        "post_due": False,
+        "wish": "",
         "changed_at": now,
         "due_at": now + FIRST_LOOK if to in UNRESOLVED else None,
     } | changes
     if to in NEEDS_OWNER and operation.owner_id is None:
         changes["owner_id"] = access.default_operator(operation.entity)
-    update(operation, **changes)
+    update(operation, **_milestones(operation, to, now), **changes)
     facts = {name: getattr(operation, name) for name in ("cause", "detail", "erp_id")}
     note(
         operation,
@@ -70,8 +77,18 @@ def move(operation: Operation, to: State, actor: str = audit.SYSTEM, **changes: 
         attempt=operation.attempt_count,
         **facts,
     )
+    logger.info("%s is %s.", operation, to, extra={"operation": str(operation.id)})
+    if was in {State.MISMATCHED, State.LATE}:
+        for breach in operation.breaches.filter(with_state=True, closed_at=None):
+            breaches.mark_closed(breach, actor, f"Its operation is now {to}.")
     if was in HOLDS_ORDERS and to not in HOLDS_ORDERS:
         _wake_next_on_orders(operation)
+
+
+def _milestones(operation: Operation, to: State, now: dt.datetime) -> Json:
+    if to == State.UNKNOWN:
+        return {"doubted_at": operation.doubted_at or now, "reconciled_at": None}
+    return {"reconciled_at": now} if operation.state == State.UNKNOWN else {}
 
 
 def update(operation: Operation, **changes: Any) -> None:
@@ -100,7 +117,7 @@ def put_off(operation: Operation, **changes: Any) -> None:
     age = now - operation.changed_at
     pause = min(age / 2, EARLY_LOOK) if age < EARLY else min(age / 10, SLOWEST_LOOK)
     due = unchanged(operation).filter(due_at__isnull=False)
-    due.update(due_at=now + max(pause, FIRST_LOOK), **changes)
+    due.update(due_at=now + max(pause * jitter.uniform(0.75, 1), FIRST_LOOK), **changes)
 
 
 def siblings(operation: Operation) -> QuerySet[Operation]:

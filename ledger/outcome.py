@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ledger.command import Command
-from ledger.compare import differences
+from ledger.compare import Field, differences, fingerprint
 from ledger.erp.port import Reply
 from ledger.erp.records import ErpBill, Job
 from ledger.states import NEXT, State
@@ -20,7 +20,9 @@ class Lookup(Value):
 
     bills: tuple[ErpBill, ...] = ()  # those that carry the operation's id, or once did
     gone: tuple[str, ...] = ()  # ids seen before that the ERP no longer knows
-    others: tuple[str, ...] = ()  # ids of bills with our write key that are not ours
+    others: tuple[ErpBill, ...] = ()  # not ours, but with our write key or much like ours
+    linked: bool = False  # an operator vouches that `bills` are ours, whatever marks they carry
+    scanned: bool = False  # the scan came across `bills`; it was no search
     jobs: tuple[Job, ...] | None = None  # None: not asked for, or not readable
     error: str | None = None  # the ERP could not be read; nothing above counts
 
@@ -33,6 +35,7 @@ class Sent:
     deadline: dt.datetime
     reply: Reply | None = None
     replied_at: dt.datetime | None = None
+    earliest: dt.datetime | None = None  # the soonest that it can have reached the ERP
 
     @property
     def outcome(self) -> str:
@@ -54,6 +57,16 @@ class History:
     sends: Sequence[Sent]
     looks: Sequence[Look]
     settle: dt.timedelta
+    accepted: str = ""  # the fingerprint of a differing bill that a reviewer took
+
+    @property
+    def settles_at(self) -> dt.datetime:
+        """When the last write, if it was made, must have landed and begun to show."""
+        return max(sent.deadline for sent in self.sends) + self.settle
+
+    def named(self, outcome: str) -> set[str]:
+        """The ids in replies of this outcome: bills if done, jobs if queued."""
+        return {s.reply.id for s in self.sends if s.reply and s.reply.id and s.outcome == outcome}
 
     @property
     def answered(self) -> list[Look]:
@@ -63,11 +76,23 @@ class History:
         """The latest reading of each bill ever seen: a later, empty look-up unsees nothing."""
         bills: dict[str, ErpBill] = {}
         for look in self.answered:
-            bills.update({bill.id: bill for bill in look.found.bills})
+            for bill in look.found.bills:
+                # Reads overlap, and a posted bill never turns back into a draft.
+                if not bill.draft or bills.get(bill.id, bill).draft:
+                    bills[bill.id] = bill
             for bill_id in look.found.gone:
                 if bill_id in bills and bills[bill_id].draft:  # only a draft can be deleted
                     bills[bill_id] = bills[bill_id].model_copy(update={"void": True})
         return list(bills.values())
+
+    def live_bills(self) -> list[ErpBill]:
+        return [bill for bill in self.bills() if not bill.void]
+
+    def is_linked(self, bill: ErpBill) -> bool:
+        return any(b.id == bill.id for x in self.looks if x.found.linked for b in x.found.bills)
+
+    def differences(self, bill: ErpBill) -> list[Field]:
+        return differences(self.command, self.digest, bill, self.is_linked(bill))
 
 
 @dataclass(frozen=True)
@@ -75,15 +100,23 @@ class Conclusion:
     state: State
     detail: str = ""
     erp_id: str = ""
+    fingerprint: str = ""
 
 
 def derive(state: State, history: History, now: dt.datetime) -> Conclusion:
     last = history.sends[-1]
     if state == State.DISPATCHING and last.reply is None and now < last.deadline + LEASE_GRACE:
         return Conclusion(state)
-    if bills := history.bills():
-        return _from_bills(state, history, bills)
-    return _from_no_bill(state, history)
+    bills = history.bills()
+    if not bills:
+        return Conclusion(state) if state == State.NOT_APPLIED else _from_no_bill(state, history)
+    if history.command.action == "void":
+        # Once a void was declared not applied, nothing tells its late arrival from one by hand.
+        return Conclusion(state if state == State.NOT_APPLIED else State.CONFIRMED)
+    if state == State.NOT_APPLIED or (state == State.LATE and history.live_bills()):
+        detail = f"Bill {bills[0].id} arrived after it was declared not applied."
+        return Conclusion(State.LATE, detail, bills[0].id)  # only a person confirms it
+    return _from_bills(state, history, bills)
 
 
 def _from_bills(state: State, history: History, bills: list[ErpBill]) -> Conclusion:
@@ -96,11 +129,17 @@ def _from_bills(state: State, history: History, bills: list[ErpBill]) -> Conclus
     if len(live) > 1:
         ids = ", ".join(bill.id for bill in live)
         return Conclusion(State.MISMATCHED, f"The ERP holds {len(live)} bills: {ids}.", bill.id)
-    if differing := differences(history.command, history.digest, bill):
+    if state == State.ACCEPTED:
+        if fingerprint(bill) == history.accepted:
+            return Conclusion(state)
+        return Conclusion(
+            State.MISMATCHED, "It changed after its difference was accepted.", bill.id
+        )
+    if differing := history.differences(bill):
         return Conclusion(State.MISMATCHED, "; ".join(map(str, differing[:5])) + ".", bill.id)
     if bill.draft:
         return _from_draft(state, history, bill)
-    return Conclusion(State.CONFIRMED, erp_id=bill.id)
+    return Conclusion(State.CONFIRMED, erp_id=bill.id, fingerprint=fingerprint(bill))
 
 
 def _from_draft(state: State, history: History, draft: ErpBill) -> Conclusion:

@@ -1,5 +1,7 @@
 """Why an action was not done. The message is written for the person who asked."""
 
+import datetime as dt
+
 
 class Refusal(Exception):
     status = 422
@@ -15,7 +17,19 @@ class Conflict(Refusal):
     status = 409
 
 
+class NotYet(Refusal):
+    def __init__(self, message: str, allowed_from: dt.datetime) -> None:
+        super().__init__(f"{message} Allowed from {allowed_from:%Y-%m-%d %H:%M:%S} UTC.")
+        self.allowed_from = allowed_from
+
+
 MAX_REASON = 4000
+
+
+def required_reason(text: str) -> str:
+    if reason := typed_reason(text):
+        return reason
+    raise Refusal("Give a reason. It goes into the audit trail.")
 
 
 def typed_reason(text: str) -> str:

@@ -3,18 +3,46 @@
 from uuid import UUID
 
 from celery import shared_task
+from celery.signals import beat_init, worker_ready
 from django.db import close_old_connections
 
-from ledger.writing import sweep
+from ledger import liveness
+from ledger.models import Entity
+from ledger.writing import scan, sweep
 
 
 @shared_task(name="ledger.sweep")
 def run_sweep() -> None:
     close_old_connections()  # connections outlive tasks, so a broken one is replaced here
     sweep.sweep()
+    liveness.beat("sweep", "sweep")  # beat, the broker and a worker all took part
 
 
 @shared_task(name="ledger.advance")
 def advance(operation_id: str) -> None:
     close_old_connections()
     sweep.advance(UUID(operation_id))
+
+
+@shared_task(name="ledger.scan")
+def scan_all() -> None:
+    """A task for each destination, so that a slow one delays no other."""
+    close_old_connections()
+    for name in set(Entity.objects.values_list("destination__name", flat=True)):
+        scan_destination.apply_async((name,), expires=30)
+
+
+@shared_task(name="ledger.scan_destination")
+def scan_destination(name: str) -> None:
+    close_old_connections()
+    scan.scan_destination(name)
+
+
+@worker_ready.connect
+def _worker_started(**_: object) -> None:
+    liveness.start_pulse("worker")
+
+
+@beat_init.connect
+def _beat_started(**_: object) -> None:
+    liveness.start_pulse("beat")

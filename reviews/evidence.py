@@ -7,18 +7,14 @@ from typing import Literal, TypeVar
 
 from ledger import clock
 from ledger.bill import Bill
-from ledger.erp.deadline import deadline
 from ledger.erp.port import Unreadable
 from ledger.erp.records import ErpBill, Order, Receipt, Record, Vendor
 from ledger.keys import Header
 from ledger.models import Entity
 from ledger.values import Json, Value
+from ledger.writing.slots import reading
 
 T = TypeVar("T")
-
-# All of a proposal's reads together get this many of the destination's time-outs, so that a
-# dead ERP costs a caller a bounded wait however many orders the invoice names.
-TIMEOUTS_IN_ALL = 2
 
 
 class Evidence(Value):
@@ -43,6 +39,7 @@ class Packet:
     receipts: list[Receipt] = field(default_factory=list)
     bills: list[ErpBill] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)
+    original: ErpBill | None = None  # what a void or credit note undoes
     evidence: list[Evidence] = field(default_factory=list)
 
     @property
@@ -54,9 +51,15 @@ class Packet:
         return [(e.type, e.id, e.detail) for e in self.evidence if e.state == "unreadable"]
 
 
-def gather(entity: Entity, bill: Bill) -> Packet:
-    with deadline(entity.destination.settings.timeout_seconds * TIMEOUTS_IN_ALL):
-        return _Gathering(entity, bill).run()
+def gather(entity: Entity, bill: Bill, original: str | None = None) -> Packet:
+    """All reads share one deadline, so a dead ERP costs a bounded wait."""
+    with reading(entity.destination):
+        return _Gathering(entity, bill).for_invoice(original)
+
+
+def gather_for_void(entity: Entity, bill: Bill, original: str) -> Packet:
+    with reading(entity.destination):
+        return _Gathering(entity, bill).for_void(original)
 
 
 class _Gathering:
@@ -64,9 +67,15 @@ class _Gathering:
         self.destination, self.reader = entity.destination.name, entity.reader()
         self.packet = Packet(bill, source=str(entity.destination))
 
-    def run(self) -> Packet:
+    def for_void(self, original: str) -> Packet:
+        self._original(original)
+        return self.packet
+
+    def for_invoice(self, original: str | None) -> Packet:
         packet = self.packet
         self._vendor()
+        if original:
+            self._original(original)
         self._orders()
         if packet.vendor:
             for supplier in dict.fromkeys([packet.vendor.id, *packet.aliases]):
@@ -77,6 +86,11 @@ class _Gathering:
             )
             packet.obstacles = ask or []
         return packet
+
+    def _original(self, erp_id: str) -> None:
+        if bill := self._read("bill", erp_id, self.reader.bill):
+            self.packet.original = bill
+            self._found("bill", bill)
 
     def _vendor(self) -> None:
         packet = self.packet

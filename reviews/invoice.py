@@ -152,6 +152,14 @@ class Invoice(_Input):
         None, description="The digest that this replaces."
     )
     after: list[UUID] = Field([], max_length=50, description="Proposals to be confirmed first.")
+    credits: UUID | None = Field(None, description="The proposal that a credit note is against.")
+
+    @field_validator("credits")
+    @classmethod
+    def _only_a_credit_note_credits(cls, credits: UUID, info: ValidationInfo) -> UUID:
+        if info.data.get("kind") != "credit_note":
+            raise ValueError("Only a credit note is against another invoice.")
+        return credits
 
     @field_validator(*AMOUNTS)
     @classmethod

@@ -1,12 +1,14 @@
 """From an invoice and its evidence to a proposal. Callers hold the entity's lock."""
 
 from collections.abc import Set
+from fractions import Fraction
 from uuid import UUID
 
-from ledger import clock
-from ledger.command import Command
+from ledger import clock, money, originals
+from ledger.command import Command, Original
+from ledger.compare import fingerprint
 from ledger.erp.records import Order
-from ledger.models import Entity
+from ledger.models import Entity, Operation
 from ledger.pins import pins
 from ledger.refusals import Refusal
 from ledger.states import HOLDS_KEY, State
@@ -14,8 +16,9 @@ from ledger.values import digest
 from ledger.writing import turns
 from reviews.evidence import Packet
 from reviews.invoice import Invoice
-from reviews.matching import match
+from reviews.matching import match, parties
 from reviews.matching.facts import Facts, OtherCase
+from reviews.matching.findings import Finding, finding, worst
 from reviews.models import Case, Proposal, Status
 
 
@@ -23,36 +26,90 @@ def draw_up(
     entity: Entity, case: Case, invoice: Invoice, packet: Packet, authors: Set[str]
 ) -> Proposal:
     """The case's next revision, not yet saved."""
-    bill, facts = packet.bill, _facts(entity, case, invoice, packet)
-    result = match(facts)
-    command = Command(
-        entity=entity.code,
-        case=case.id,
-        revision=case.revision + 1,
-        authors=tuple(sorted(authors)),
-        verdict=result.verdict,
-        findings=tuple(sorted({finding.code for finding in result.findings})),
-        destination=entity.destination.name,
-        destination_version=entity.destination.version,
-        policy_version=entity.policy_version,
+    bill, result = packet.bill, match(_facts(entity, case, invoice, packet))
+    credited = original_of(invoice)
+    command = _command(
+        entity,
+        case,
+        authors,
         bill=bill,
         yearly_number=bill.vendor in entity.rules.yearly_numbers,
         pins=pins(bill, packet.vendor, packet.orders),
-        ranges=tuple(result.ranges),
-        seen=tuple(sorted({finding.twin for finding in result.findings if finding.twin})),
+        ranges=result.ranges,
+        seen=sorted({finding.twin for finding in result.findings if finding.twin}),
         after=_steps(entity, case, invoice.after),
+        original=credited and _original(credited, credited.erp_id, packet),
     )
-    stored = command.as_json()
+    proposal = _proposal(case, command, result.findings, packet)
+    proposal.invoice = invoice.model_dump(mode="json", exclude_defaults=True, exclude={"revises"})
+    proposal.content, proposal.revises = invoice.content(), invoice.revises or ""
+    proposal.rows = [row.as_json() for row in result.rows]
+    return proposal
+
+
+def draw_up_void(
+    entity: Entity, case: Case, operation: Operation, erp_id: str, packet: Packet, authors: Set[str]
+) -> Proposal:
+    original = _original(operation, erp_id, packet)
+    command = _command(entity, case, authors, action="void", bill=packet.bill, original=original)
+    effect = f"This voids bill {erp_id}, {packet.bill.show(original.total)}. It cannot be undone."
+    findings = [*parties.unread(packet.unreadable), finding("void", effect)]
+    proposal = _proposal(case, command, findings, packet)
+    proposal.content, proposal.rows = command.business_key, []
+    return proposal
+
+
+def original_of(invoice: Invoice) -> Operation | None:
+    """The operation whose bill a credit note is against."""
+    if invoice.credits is None:
+        return None
+    named = Proposal.objects.filter(pk=invoice.credits, case__entity=invoice.entity)
+    written = Operation.objects.filter(digest__in=named.values("digest")).exclude(erp_id="")
+    if operation := written.first():
+        return operation
+    raise Refusal(f"credits: no bill was written for this proposal in {invoice.entity}.")
+
+
+def _original(operation: Operation, erp_id: str, packet: Packet) -> Original:
+    bill = packet.original
+    total = money.scaled(bill.total, operation.currency) if bill else Fraction(operation.total)
+    return Original(
+        operation=operation.id,
+        erp_id=erp_id,
+        total=money.round_half_up(total),
+        fingerprint=fingerprint(bill) if bill else "",
+    )
+
+
+def _command(entity: Entity, case: Case, authors: Set[str], **write: object) -> Command:
+    """Its verdict is a hold until `_proposal` has weighed the findings."""
+    conditions = {
+        "entity": entity.code,
+        "case": case.id,
+        "revision": case.revision + 1,
+        "authors": sorted(authors),
+        "verdict": "hold",
+        "findings": (),
+        "pins": (),
+        "destination": entity.destination.name,
+        "destination_version": entity.destination.version,
+        "policy_version": entity.policy_version,
+    }
+    return Command.model_validate(conditions | write)
+
+
+def _proposal(case: Case, command: Command, findings: list[Finding], packet: Packet) -> Proposal:
+    if not packet.unreadable:
+        obstacles = originals.obstacles(command, packet.original)
+        findings = [*(finding("not_undoable", each.detail) for each in obstacles), *findings]
+    codes = tuple(sorted({finding.code for finding in findings}))
+    stored = command.model_copy(update={"verdict": worst(findings), "findings": codes}).as_json()
     return Proposal(
         case=case,
         revision=command.revision,
-        invoice=invoice.model_dump(mode="json", exclude_defaults=True, exclude={"revises"}),
-        content=invoice.content(),
-        revises=invoice.revises or "",
         stored_command=stored,
         digest=digest(stored),
-        findings=[f.model_dump(exclude_none=True) for f in result.findings],
-        rows=[row.as_json() for row in result.rows],
+        findings=[finding.model_dump(exclude_none=True) for finding in findings],
         evidence=[evidence.as_json() for evidence in packet.evidence],
         created_at=clock.now(),
     )
@@ -70,6 +127,7 @@ def _facts(entity: Entity, case: Case, invoice: Invoice, packet: Packet) -> Fact
         cases=_other_cases(entity, case, packet),
         unreadable=packet.unreadable,
         obstacles=packet.obstacles,
+        compensated=originals.compensated(entity.code, packet.bills),
     )
 
 

@@ -14,7 +14,7 @@ from ninja.parser import Parser
 
 from ledger.refusals import Refusal
 from ledger.values import Json, worded
-from reviews.proposing import CaseExists
+from reviews.revisions import CaseExists
 
 MAX_ERRORS = 100
 

@@ -1,15 +1,16 @@
-"""Destinations, entities, their modes and their policies. Callers hold the entities' locks."""
+"""Destinations, entities, and their policies. Callers hold the entities' locks."""
 
 from django.contrib.auth.models import User
 
 from ledger import access, audit, clock
 from ledger.erp.port import Settings
-from ledger.models import Destination, Entity, Mode, Policy
+from ledger.models import Destination, Entity, Policy, Watch
 from ledger.operations import NEEDS_OWNER, note, update
 from ledger.policy import Rules
 from ledger.refusals import Refusal
-from ledger.states import UNRESOLVED, State
+from ledger.states import UNRESOLVED
 from ledger.values import by_value
+from ledger.writing import slots
 
 
 def current_destination(name: str) -> Destination | None:
@@ -22,6 +23,7 @@ def save_destination(name: str, settings: Settings, actor: str) -> None:
         return
     version = old.version + 1 if old else 1
     new = Destination.objects.create(name=name, version=version, data=settings.as_json())
+    slots.provide(new)
     data = {"destination": name, "version": version, "settings": new.data}
     audit.record(audit.INSTALLATION, "destination.saved", actor, data)
     for entity in Entity.objects.filter(destination__name=name):
@@ -30,6 +32,7 @@ def save_destination(name: str, settings: Settings, actor: str) -> None:
 
 def create_entity(code: str, destination: Destination, actor: str) -> Entity:
     entity = Entity.objects.create(code=code, destination=destination)
+    Watch.objects.create(entity=entity, read_to=(now := clock.now()), deep_to=now)
     audit.record(code, "entity.created", actor, {"destination": str(destination)})
     return entity
 
@@ -70,14 +73,11 @@ def set_policy(entity: Entity, rules: Rules, actor: str, reason: str) -> None:
     audit.record(entity.code, "policy.saved", actor, data)
 
 
-def set_mode(entity: Entity, mode: Mode, actor: str, reason: str) -> None:
-    if entity.mode == mode:
-        return
-    data = {"from": str(entity.mode), "to": str(mode), "reason": reason}
-    entity.mode = mode
-    entity.save(update_fields=["mode"])
-    audit.record(entity.code, "entity.mode_set", actor, data)
-    entity.operations.filter(state__in=[State.READY, State.DRAFTED]).update(due_at=clock.now())
+def set_alert_minutes(entity: Entity, minutes: int, actor: str) -> None:
+    if entity.alert_minutes != minutes:
+        entity.alert_minutes = minutes
+        entity.save(update_fields=["alert_minutes"])
+        audit.record(entity.code, "entity.alert_set", actor, {"minutes": minutes})
 
 
 def set_operator(entity: Entity, operator: User | None, actor: str) -> None:
@@ -101,6 +101,7 @@ def hand_out_orphans(entity: Entity, actor: str) -> None:
                 actor,
                 owner=operation.owner and operation.owner.username,
             )
+    entity.breaches.filter(closed_at=None).exclude(owner__in=operators).update(owner=owner)
 
 
 def _same(one: Rules, other: Rules) -> bool:

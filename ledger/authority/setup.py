@@ -8,7 +8,7 @@ from django.db import transaction
 from pydantic import BeforeValidator, Field
 
 from ledger import audit
-from ledger.authority import entities, people
+from ledger.authority import entities, modes, people
 from ledger.erp import adapters
 from ledger.erp.port import Settings
 from ledger.models import Entity, Mode, Role
@@ -38,6 +38,7 @@ class EntitySetup(Value):
     policy: Rules = Rules()
     reason: str = REASON  # for the policy and the mode
     operator: Username | None = None
+    alert_minutes: Annotated[int, Field(ge=1, le=60 * 24 * 30)] = 60
 
 
 class GrantSetup(Value):
@@ -83,11 +84,12 @@ def _entity(code: str, wanted: EntitySetup, actor: str) -> None:
     entity = entity or entities.create_entity(code, destination, actor)
     entities.set_destination(entity, destination, actor)
     entities.set_policy(entity, wanted.policy, actor, wanted.reason)
+    entities.set_alert_minutes(entity, wanted.alert_minutes, actor)
     if wanted.name is not None:
         entities.set_name(entity, wanted.name, actor)
     if wanted.mode == Mode.LIVE != entity.mode:
         audit.record(code, "entity.contract_overridden", actor, {"reason": wanted.reason})
-    entities.set_mode(entity, wanted.mode, actor, wanted.reason)
+    modes.set_mode(entity, wanted.mode, actor, wanted.reason)
 
 
 def _user(username: str, wanted: UserSetup, actor: str) -> None:

@@ -1,9 +1,11 @@
 """One HTTP exchange with an ERP: sent once, bounded in time and size, never redirected."""
 
 import json
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from email.utils import mktime_tz, parsedate_tz
 from functools import cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
@@ -45,6 +47,20 @@ class Answer:
     def quote(self, text: object) -> str:
         """The ERP's words, made safe to store and show."""
         return _quote(str(text), self.secrets)
+
+    @property
+    def retry_after(self) -> float | None:
+        """In seconds. RFC 9110 allows a number of them, or a date."""
+        text = self.headers.get("Retry-After", "").strip()
+        if text.isdecimal():
+            return float(text[:10])
+        date = parsedate_tz(text)
+        return max(mktime_tz(date) - time.time(), 0) if date else None
+
+    def unreadable(self, message: str) -> Unreadable:
+        error = Unreadable(message)
+        error.retry_after = self.retry_after
+        return error
 
     @property
     def raw(self) -> str:

@@ -16,6 +16,8 @@ from ledger.values import Value
 class Unreadable(Exception):
     """The ERP gave no usable answer. Says why, in words fit for a page. Proves nothing."""
 
+    retry_after: float | None = None  # seconds, if the ERP asked for a pause
+
 
 class Settings(Value):
     """One destination. An adapter that needs more subclasses this."""
@@ -27,6 +29,7 @@ class Settings(Value):
     settle_seconds: Annotated[float, Field(ge=0, le=7 * 86400)] = 900
     unique_key: bool = False
     key_retention_seconds: Annotated[int, Field(gt=0)] | None = None
+    max_concurrency: Annotated[int, Field(ge=3, le=256)] = 8  # one each to send, look and scan
 
     @field_validator("url")
     @classmethod

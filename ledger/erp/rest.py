@@ -132,9 +132,13 @@ class RestWriter(_Connection):
 
     def _send(self, body: Json, *path: str) -> Reply:
         try:
-            return _reply(self._call("POST", *path, body=body))
+            answer = self._call("POST", *path, body=body)
         except http.NoAnswer as silence:
             return silence.as_reply()
+        reply = _reply(answer)
+        if path[-1] == "void" and answer.status == 200 and not _error(answer):
+            reply = Reply(outcome="done", raw=answer.raw)
+        return reply.model_copy(update={"retry_after": answer.retry_after})
 
 
 class _NoSuchList(Unreadable):
@@ -185,7 +189,8 @@ def _content(answer: http.Answer) -> Json:
     body = answer.json()
     if answer.status == 200 and isinstance(body, dict):
         return body
-    raise Unreadable(f"The ERP answered {answer.status}: {_error(answer) or 'not its own JSON.'}")
+    said = _error(answer) or "not its own JSON."
+    raise answer.unreadable(f"The ERP answered {answer.status}: {said}")
 
 
 def _parse(shape: type[R], data: Any) -> R:

@@ -29,6 +29,43 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Entity",
+            fields=[
+                ("code", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                ("name", models.CharField(blank=True, max_length=200)),
+                (
+                    "mode",
+                    models.CharField(
+                        choices=[("shadow", "Shadow"), ("live", "Live"), ("paused", "Paused")],
+                        default="shadow",
+                        max_length=10,
+                    ),
+                ),
+                ("policy_version", models.PositiveIntegerField(default=0)),
+                ("alert_minutes", models.PositiveIntegerField(default=60)),
+                (
+                    "paused_from",
+                    models.CharField(
+                        blank=True,
+                        choices=[("shadow", "Shadow"), ("live", "Live"), ("paused", "Paused")],
+                        max_length=10,
+                    ),
+                ),
+                ("restored_at", models.DateTimeField(null=True)),
+            ],
+            options={
+                "ordering": ["code"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Heartbeat",
+            fields=[
+                ("name", models.CharField(max_length=300, primary_key=True, serialize=False)),
+                ("part", models.CharField(max_length=8)),
+                ("at", models.DateTimeField()),
+            ],
+        ),
+        migrations.CreateModel(
             name="Destination",
             fields=[
                 (
@@ -50,40 +87,42 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
-            name="Entity",
+            name="Watch",
             fields=[
-                ("code", models.CharField(max_length=64, primary_key=True, serialize=False)),
-                ("name", models.CharField(blank=True, max_length=200)),
                 (
-                    "mode",
-                    models.CharField(
-                        choices=[("shadow", "Shadow"), ("live", "Live"), ("paused", "Paused")],
-                        default="shadow",
-                        max_length=10,
-                    ),
-                ),
-                ("policy_version", models.PositiveIntegerField(default=0)),
-                (
-                    "destination",
-                    models.ForeignKey(
+                    "entity",
+                    models.OneToOneField(
                         on_delete=django.db.models.deletion.PROTECT,
-                        related_name="entities",
-                        to="ledger.destination",
+                        primary_key=True,
+                        related_name="watch",
+                        serialize=False,
+                        to="ledger.entity",
                     ),
                 ),
-                (
-                    "operator",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="+",
-                        to=settings.AUTH_USER_MODEL,
-                    ),
-                ),
+                ("read_to", models.DateTimeField()),
+                ("deep_to", models.DateTimeField()),
+                ("tried_at", models.DateTimeField(null=True)),
+                ("error", models.TextField(blank=True)),
             ],
-            options={
-                "ordering": ["code"],
-            },
+        ),
+        migrations.AddField(
+            model_name="entity",
+            name="destination",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="entities",
+                to="ledger.destination",
+            ),
+        ),
+        migrations.AddField(
+            model_name="entity",
+            name="operator",
+            field=models.ForeignKey(
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                related_name="+",
+                to=settings.AUTH_USER_MODEL,
+            ),
         ),
         migrations.CreateModel(
             name="Approval",
@@ -188,9 +227,19 @@ class Migration(migrations.Migration):
                 ("attempt_count", models.PositiveIntegerField(default=0)),
                 ("write_key", models.CharField(blank=True, max_length=32)),
                 ("erp_id", models.TextField(blank=True)),
-                ("post_due", models.BooleanField(default=False)),
+                ("fingerprint", models.CharField(blank=True, max_length=64)),
+                (
+                    "wish",
+                    models.CharField(
+                        blank=True, choices=[("send", "Send"), ("discard", "Discard")], max_length=8
+                    ),
+                ),
+                ("cancel_wished", models.BooleanField(default=False)),
                 ("created_at", models.DateTimeField()),
                 ("changed_at", models.DateTimeField()),
+                ("doubted_at", models.DateTimeField(null=True)),
+                ("reconciled_at", models.DateTimeField(null=True)),
+                ("alerted_at", models.DateTimeField(null=True)),
                 ("looked_at", models.DateTimeField(null=True)),
                 ("due_at", models.DateTimeField(null=True)),
                 ("woken_at", models.DateTimeField(null=True)),
@@ -200,6 +249,15 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="operations",
                         to="ledger.entity",
+                    ),
+                ),
+                (
+                    "original",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="undone_by",
+                        to="ledger.operation",
                     ),
                 ),
                 (
@@ -245,6 +303,61 @@ class Migration(migrations.Migration):
             options={
                 "abstract": False,
             },
+        ),
+        migrations.CreateModel(
+            name="Breach",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("late", "Late"),
+                            ("second_bill", "Second Bill"),
+                            ("differs", "Differs"),
+                            ("unapproved", "Unapproved"),
+                        ],
+                        max_length=12,
+                    ),
+                ),
+                ("erp_id", models.TextField()),
+                ("with_state", models.BooleanField()),
+                ("detail", models.TextField()),
+                ("found_at", models.DateTimeField()),
+                ("alerted_at", models.DateTimeField(null=True)),
+                ("closed_at", models.DateTimeField(null=True)),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "entity",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="breaches",
+                        to="ledger.entity",
+                    ),
+                ),
+                (
+                    "operation",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="breaches",
+                        to="ledger.operation",
+                    ),
+                ),
+            ],
         ),
         migrations.AddField(
             model_name="attempt",
@@ -298,6 +411,34 @@ class Migration(migrations.Migration):
                     ),
                 ),
             ],
+        ),
+        migrations.CreateModel(
+            name="Slot",
+            fields=[
+                (
+                    "id",
+                    models.BigAutoField(
+                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
+                    ),
+                ),
+                ("destination", models.CharField(max_length=64)),
+                ("lane", models.CharField(max_length=8)),
+                ("number", models.PositiveSmallIntegerField()),
+                ("holder", models.CharField(blank=True, max_length=300)),
+                ("operation", models.UUIDField(null=True)),
+                ("held_until", models.DateTimeField()),
+                ("rests_until", models.DateTimeField()),
+            ],
+            options={
+                "constraints": [
+                    models.UniqueConstraint(
+                        models.F("destination"),
+                        models.F("lane"),
+                        models.F("number"),
+                        name="one_slot",
+                    )
+                ],
+            },
         ),
         migrations.CreateModel(
             name="Token",
@@ -403,6 +544,16 @@ class Migration(migrations.Migration):
                 models.F("entity"), models.F("vendor"), models.F("date"), name="operation_date"
             ),
         ),
+        migrations.AddIndex(
+            model_name="operation",
+            index=models.Index(
+                models.F("entity"), models.F("changed_at"), name="operation_changed"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="operation",
+            index=models.Index(models.F("erp_id"), name="operation_bill"),
+        ),
         migrations.AddConstraint(
             model_name="operation",
             constraint=models.UniqueConstraint(
@@ -456,6 +607,16 @@ class Migration(migrations.Migration):
                 ),
                 name="one_operation_for_a_bill",
             ),
+        ),
+        migrations.AddIndex(
+            model_name="breach",
+            index=models.Index(
+                models.F("entity"), condition=models.Q(("closed_at", None)), name="breach_open"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="breach",
+            index=models.Index(models.F("entity"), models.F("erp_id"), name="breach_bill"),
         ),
         migrations.AddConstraint(
             model_name="attempt",

@@ -61,6 +61,9 @@ class Entity(models.Model):
     destination = models.ForeignKey(Destination, models.PROTECT, related_name="entities")
     policy_version = models.PositiveIntegerField(default=0)
     operator = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    alert_minutes = models.PositiveIntegerField(default=60)  # how long an operation may stay open
+    paused_from = models.CharField(max_length=10, choices=Mode, blank=True)  # what resuming gives
+    restored_at = models.DateTimeField(null=True)  # set until it is resumed after a restore
 
     class Meta:
         ordering = ["code"]
@@ -71,6 +74,11 @@ class Entity(models.Model):
     @cached_property
     def rules(self) -> Rules:
         return Rules.model_validate(self.policies.get(version=self.policy_version).rules)
+
+    @property
+    def in_shadow(self) -> bool:
+        """A restore pauses shadow entities too, and must not let their approvals queue up."""
+        return Mode.SHADOW in {self.mode, self.paused_from}
 
     def reader(self) -> Reader:
         settings = self.destination.settings

@@ -6,6 +6,7 @@ from django.db.models import Q
 
 from ledger import money
 from ledger.bill import Bill
+from ledger.command import Command
 from ledger.keys import Header, loose_number
 
 
@@ -31,9 +32,13 @@ class BillHeader(models.Model):
         abstract = True
 
     @staticmethod
-    def columns(bill: Bill) -> dict[str, Any]:
-        names = {"vendor", "kind", "invoice", "currency", "date", "total"}
-        return bill.model_dump(include=names) | {"loose_number": loose_number(bill.invoice)}
+    def columns(command: Command) -> dict[str, Any]:
+        """A void shows its bill's header, under a kind of its own so that it is nobody's twin."""
+        bill = command.bill
+        return bill.model_dump(include={"vendor", "invoice", "currency", "date", "total"}) | {
+            "kind": "void" if command.action == "void" else bill.kind,
+            "loose_number": loose_number(bill.invoice),
+        }
 
     @staticmethod
     def resembling(bill: Bill, aliases: Collection[str]) -> Q:

@@ -6,6 +6,7 @@ from functools import cached_property
 from django.contrib.auth.models import User
 from django.db import models
 from django.db.models import Q
+from django.urls import reverse
 
 from ledger.command import Command
 from ledger.models.authority import Entity
@@ -39,6 +40,13 @@ class Approval(AppendOnly):
         }
 
 
+class Wish(models.TextChoices):
+    """A write that a worker is to claim for an operation that has been sent before."""
+
+    SEND = "send"  # post its draft, or resend it
+    DISCARD = "discard"
+
+
 class Operation(BillHeader):
     """One approved command. Only `ledger.operations.move` changes its state."""
 
@@ -54,10 +62,16 @@ class Operation(BillHeader):
     attempt_count = models.PositiveIntegerField(default=0)
     write_key = models.CharField(max_length=32, blank=True)
     erp_id = models.TextField(blank=True)
-    post_due = models.BooleanField(default=False)  # drafted, and the post may be claimed
+    fingerprint = models.CharField(max_length=64, blank=True)  # of the bill confirmed or accepted
+    original = models.ForeignKey("self", models.PROTECT, null=True, related_name="undone_by")
+    wish = models.CharField(max_length=8, choices=Wish, blank=True)
+    cancel_wished = models.BooleanField(default=False)
     owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField()
     changed_at = models.DateTimeField()
+    doubted_at = models.DateTimeField(null=True)  # when it first became unknown,
+    reconciled_at = models.DateTimeField(null=True)  # and when it was last seen to stop being so
+    alerted_at = models.DateTimeField(null=True)
     looked_at = models.DateTimeField(null=True)
     due_at = models.DateTimeField(null=True)  # when a worker next takes it up
     woken_at = models.DateTimeField(null=True)  # when a message about it was last sent
@@ -86,6 +100,8 @@ class Operation(BillHeader):
             models.Index("entity", "state", "created_at", name="operation_state"),
             models.Index("entity", "vendor", "loose_number", name="operation_number"),
             models.Index("entity", "vendor", "date", name="operation_date"),
+            models.Index("entity", "changed_at", name="operation_changed"),
+            models.Index("erp_id", name="operation_bill"),
         ]
 
     def __str__(self) -> str:
@@ -94,6 +110,20 @@ class Operation(BillHeader):
     @cached_property
     def command(self) -> Command:
         return Command.model_validate(self.stored_command)
+
+    def get_absolute_url(self) -> str:
+        return reverse("operation", args=[self.pk])
+
+    def refresh(self) -> None:
+        """Reads again all that can change, keeping the entity and command that are loaded."""
+        for name, value in Operation.objects.values(*_CHANGING).get(pk=self.pk).items():
+            setattr(self, name, value)
+
+
+_CHANGING = (
+    *("state", "cause", "detail", "attempt_count", "write_key", "erp_id", "fingerprint", "wish"),
+    *("cancel_wished", "owner_id", "changed_at", "doubted_at", "looked_at", "due_at"),
+)
 
 
 class OperationOrder(models.Model):

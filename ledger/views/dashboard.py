@@ -13,9 +13,9 @@ from ledger.models import Entity, Operation, Role
 from ledger.operations import NEEDS_OWNER
 from ledger.pages import PageRequest, chosen, page_of, scope, since
 from ledger.refusals import Refusal
+from ledger.resolving import doubt
 from ledger.states import UNRESOLVED
 from ledger.values import Json
-from ledger.writing import reconcile
 
 
 @require_GET
@@ -47,7 +47,7 @@ def look_again(request: PageRequest, operation_id: UUID) -> HttpResponse:
     visible = _operations(scope(request, *access.READS_OPERATIONS))
     operation = get_object_or_404(visible, pk=operation_id)
     try:
-        reconcile.look_again(request.user, operation)
+        doubt.look_again(request.user, operation)
     except Refusal as refusal:
         messages.error(request, str(refusal))
     else:

@@ -4,19 +4,20 @@ import datetime as dt
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from pydantic import ValidationError
-
 from ledger import access, approvals, audit, clock
 from ledger.approvals import Failure
 from ledger.command import operation_id
 from ledger.erp.records import order_lines
-from ledger.models import Attempt, Entity, Mode, Observation, Operation
+from ledger.models import Attempt, Entity, Mode, Operation
 from ledger.operations import move, note, put_off, unchanged, update
 from ledger.outcome import LEASE_GRACE, Lookup
 from ledger.states import NOT_WRITTEN, WRITTEN, State
 from ledger.values import digest, plain
 from ledger.writing import turns
+from ledger.writing.history import history
+from ledger.writing.lookup import record
 from ledger.writing.reads import Reads, changed
+from ledger.writing.resending import unsafe_to_resend
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,10 @@ class Wait:
 
 
 PAUSED = Wait("New writes are paused for this entity.")
-ORDER_BUSY = Wait("Waiting for another write on the same order to settle.")
-ORDER_LAGS = Wait("Waiting for the order to show the last bill written to it.")
+ORDER_BUSY = Wait("Another write on the same order has to settle first.")
+ORDER_LAGS = Wait("The order has to show the last bill written to it first.")
+CANCELLED = Failure("cancelled", "Someone asked to cancel it.")
+NO_DRAFT = Failure("no_draft", "There is no draft of ours to discard.")
 
 
 def claim(operation: Operation, turn: int, reads: Reads) -> Attempt | None:
@@ -37,16 +40,36 @@ def claim(operation: Operation, turn: int, reads: Reads) -> Attempt | None:
             return None
         now = clock.now()
         if operation.state == State.READY and reads.own:
-            _presume_sent(entity, operation, reads, now)
-            return None
-        match next(_objections(entity, operation, turn, reads, now), None):
-            case Wait(detail):
-                put_off(operation, detail=detail)
-            case Failure() as failure:
-                _stop(operation, failure)
-            case None:
-                return _record_attempt(entity, operation, reads, now)
+            record(operation, now, Lookup(bills=tuple(reads.own)))
+            update(operation, write_key=reads.own[0].write_key or reads.write_key)
+            presume_sent(entity, operation, "The ERP already holds this operation's bill.")
+        elif objection := next(_objections(entity, operation, turn, reads, now), None):
+            _heed(operation, objection)
+        else:
+            return _record_attempt(entity, operation, reads)
     return None
+
+
+def claim_discard(operation: Operation) -> Attempt | None:
+    """A discard can make no bill, so it needs no approval. Only a read changes the state."""
+    with access.locked(operation.entity_id, durable=True) as entity:
+        if not _as_read(operation) or entity.mode == Mode.PAUSED:
+            return None
+        attempt = _attempt(entity, operation, "discard")
+        update(operation, attempt_count=attempt.number, wish="")
+        note(operation, "operation.discarding", audit.SYSTEM, attempt=attempt.number)
+        return attempt
+
+
+def presume_sent(entity: Entity, operation: Operation, why: str, actor: str = audit.SYSTEM) -> None:
+    """Doubt with no send on record still needs an attempt, to start the settle window."""
+    step = "post" if operation.erp_id else operation.command.action
+    attempt = _attempt(entity, operation, step, presumed=True)
+    if operation.state == State.UNKNOWN:
+        update(operation, attempt_count=attempt.number, wish="")
+        note(operation, "operation.presumed", actor, attempt=attempt.number, detail=why)
+    else:
+        move(operation, State.UNKNOWN, actor, attempt_count=attempt.number, detail=why)
 
 
 def tampered(operation: Operation) -> Failure | None:
@@ -54,31 +77,40 @@ def tampered(operation: Operation) -> Failure | None:
         same = digest(operation.stored_command) == operation.digest
         if same and operation.id == operation_id(operation.digest) and operation.command:
             return None
-    except (ValueError, ValidationError):
+    except ValueError:
         pass
     return Failure("bad_digest", "The stored command is not the one that was approved.")
 
 
-def block(operation: Operation, failure: Failure) -> None:
+def hold_back(operation: Operation, objection: Wait | Failure) -> None:
+    """For what is plain before any claim is tried."""
+    if isinstance(objection, Wait) and operation.state != State.UNKNOWN:
+        return _heed(operation, objection)  # changes no state, so it needs no lock
     with access.locked(operation.entity_id):
         if _as_read(operation):
-            _stop(operation, failure)
+            _heed(operation, objection)
 
 
 def _as_read(operation: Operation) -> bool:
-    return unchanged(operation).filter(post_due=operation.post_due).exists()
+    wishes = {"wish": operation.wish, "cancel_wished": operation.cancel_wished}
+    return unchanged(operation).filter(**wishes).exists()
 
 
 def _objections(
     entity: Entity, operation: Operation, turn: int, reads: Reads, now: dt.datetime
 ) -> Iterator[Wait | Failure]:
     """The first one decides. The reads are judged last, once they are known to be current."""
+    if operation.cancel_wished:
+        yield CANCELLED
     if entity.mode == Mode.PAUSED:
         yield PAUSED
     if entity.mode != Mode.LIVE:
         yield Failure("shadow", f"{entity} went back to shadow mode, where nothing is written.")
     if failure := approvals.outdated(entity, operation.command) or approvals.lapsed(operation, now):
         yield failure
+    resend = operation.state == State.UNKNOWN
+    if resend and (why := unsafe_to_resend(history(operation), entity.destination.settings, now)):
+        yield Failure("unsafe_resend", why)
     yield from _steps(operation)
     if turns.turn(operation) != turn:
         yield ORDER_BUSY
@@ -88,36 +120,38 @@ def _objections(
 
 
 def _steps(operation: Operation) -> Iterator[Wait | Failure]:
-    after = operation.command.after
-    steps = Operation.objects.filter(entity=operation.entity_id, digest__in=after)
-    states = list(steps.values_list("invoice", "state"))
-    for invoice, state in states:
-        if state in NOT_WRITTEN:
-            yield Failure("step_failed", f"It had to follow {invoice}, which is {state}.")
-    if sum(state in WRITTEN for _, state in states) < len(after):
-        yield Wait("Waiting for an earlier step to be confirmed.")
+    if not (after := operation.command.after):
+        return
+    steps = list(Operation.objects.filter(entity=operation.entity_id, digest__in=after))
+    for step in steps:
+        if step.state in NOT_WRITTEN:
+            yield Failure("step_failed", f"It had to follow {step.invoice}, which is {step.state}.")
+    if sum(step.state in WRITTEN for step in steps) < len(after):
+        yield Wait("An earlier step has to be confirmed first.")
 
 
-def _stop(operation: Operation, failure: Failure) -> None:
-    facts = {"cause": failure.cause, "detail": failure.detail}
+def _heed(operation: Operation, objection: Wait | Failure) -> None:
+    if isinstance(objection, Wait):
+        if operation.state != State.UNKNOWN:
+            return put_off(operation, detail=objection.detail)
+        # A resend is one person's act at one moment: it does not wait, and reconciling goes on.
+        objection = Failure("not_resent", objection.detail)
+    facts = {"cause": objection.cause, "detail": objection.detail}
     if operation.state == State.READY:
-        move(operation, State.BLOCKED, audit.SYSTEM, **facts)
+        to = State.CANCELLED if objection == CANCELLED else State.BLOCKED
+        move(operation, to, audit.SYSTEM, **facts)
     else:  # something is, or may be, in the ERP: the state stands, and a person decides
-        update(operation, post_due=False, **facts)
+        update(operation, wish="", **facts)
         note(operation, "operation.stopped", audit.SYSTEM, **facts)
 
 
-def _record_attempt(
-    entity: Entity, operation: Operation, reads: Reads, now: dt.datetime
-) -> Attempt:
-    posting, lines = operation.state == State.DRAFTED, order_lines(reads.orders)
-    billed = [
-        [*range_.key, plain(lines[range_.key].billed), plain(range_.quantity)]
-        for range_ in operation.command.ranges
-    ]
-    attempt = _attempt(entity, operation, now)
-    attempt.step, attempt.billed = ("post", []) if posting else ("create", billed)
-    attempt.save()
+def _record_attempt(entity: Entity, operation: Operation, reads: Reads) -> Attempt:
+    command, lines = operation.command, order_lines(reads.orders)
+    if operation.state == State.DRAFTED:
+        attempt = _attempt(entity, operation, "post")
+    else:
+        billed = [[*r.key, plain(lines[r.key].billed), plain(r.quantity)] for r in command.ranges]
+        attempt = _attempt(entity, operation, command.action, billed=billed)
     move(
         operation,
         State.DISPATCHING,
@@ -128,26 +162,13 @@ def _record_attempt(
     return attempt
 
 
-def _presume_sent(entity: Entity, operation: Operation, reads: Reads, now: dt.datetime) -> None:
-    """Its bill is there though no send is on record, as after a restored backup."""
-    attempt = _attempt(entity, operation, now)
-    attempt.step, attempt.presumed = "create", True
-    attempt.save()
-    found = Lookup(bills=tuple(reads.own))
-    Observation.objects.create(operation=operation, at=now, data=found.as_json())
-    move(
-        operation,
-        State.UNKNOWN,
-        attempt_count=attempt.number,
-        write_key=reads.own[0].write_key or reads.write_key,
-        detail="The ERP already holds a bill with this operation's id.",
-    )
-
-
-def _attempt(entity: Entity, operation: Operation, now: dt.datetime) -> Attempt:
-    return Attempt(
+def _attempt(entity: Entity, operation: Operation, step: str, **more: object) -> Attempt:
+    now = clock.now()
+    return Attempt.objects.create(
         operation=operation,
         number=operation.attempt_count + 1,
+        step=step,
         claimed_at=now,
         deadline=now + entity.destination.timeout,
+        **more,
     )

@@ -1,9 +1,9 @@
 """Rule 3: read the ERP again just before the claim, and judge what it says."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 
-from ledger import keys
+from ledger import keys, originals
 from ledger.approvals import Failure
 from ledger.erp.port import Reader, Stamp
 from ledger.erp.records import ErpBill, Order, Receipt, Vendor, order_lines, received
@@ -23,6 +23,8 @@ class Reads:
     others: list[ErpBill]  # the supplier's other bills, and any with our write key
     write_key: str
     obstacles: list[str]
+    original: ErpBill | None = None  # the bill that a void or credit note undoes
+    compensated: Set[str] = frozenset()  # ids among `others` that count as void
 
     @property
     def stamps(self) -> tuple[Stamp, ...]:
@@ -32,13 +34,21 @@ class Reads:
 
 def read_again(operation: Operation, reader: Reader) -> Reads:
     """Raises `Unreadable` if the ERP does not answer."""
-    bill = operation.command.bill
+    command, bill = operation.command, operation.command.bill
+    original = reader.bill(command.original.erp_id) if command.original else None
+    if command.action == "void":
+        done = [original] if original and original.void and operation.attempt_count else []
+        return Reads(None, [], [], done, [], "", [], original)
     vendor = reader.vendor(bill.vendor)
     orders = [order for order_id in bill.orders if (order := reader.order(order_id))]
     receipts = [receipt for order in orders for receipt in reader.receipts(order.id)]
     suppliers = dict.fromkeys([bill.vendor, *(vendor.aliases if vendor else ())])
     bills = {found.id: found for supplier in suppliers for found in reader.bills_from(supplier)}
-    write_key = _write_key(operation, list(bills.values()))
+    same_key = [found for found in bills.values() if _same_key(operation, found)]
+    compensated = originals.compensated(operation.entity_id, same_key)
+    voided = sum(found.void for found in same_key) + len(compensated)
+    # Every attempt of one operation carries the same key.
+    write_key = operation.write_key or keys.write_key(command.business_key, voided)
     bills |= {found.id: found for found in reader.bills_marked(write_key)}
     return Reads(
         vendor,
@@ -48,19 +58,21 @@ def read_again(operation: Operation, reader: Reader) -> Reads:
         others=[found for found in bills.values() if found.operation != str(operation.id)],
         write_key=write_key,
         obstacles=reader.obstacles(bill, operation.erp_id or None),
+        original=original,
+        compensated=compensated,
     )
 
 
-def _write_key(operation: Operation, bills: list[ErpBill]) -> str:
-    if operation.write_key:  # every attempt of one operation carries the same
-        return operation.write_key
-    ours, yearly = Header.of(operation.command.bill), operation.command.yearly_number
-    voided = sum(bill.void and ours.same_key(Header.of(bill), yearly) for bill in bills)
-    return keys.write_key(operation.command.business_key, voided)
+def _same_key(operation: Operation, bill: ErpBill) -> bool:
+    command = operation.command
+    return Header.of(command.bill).same_key(Header.of(bill), command.yearly_number)
 
 
 def changed(operation: Operation, reads: Reads) -> Iterator[Failure]:
     """What is no longer as approved. Reads our own operations, so it runs under the lock."""
+    yield from originals.obstacles(operation.command, reads.original)
+    if operation.command.action == "void":
+        return
     yield from _pins(operation, reads)
     yield from _twins(operation, reads)
     yield from _ranges(operation, reads)
@@ -109,7 +121,8 @@ def _twins(operation: Operation, reads: Reads) -> Iterator[Failure]:
         other = theirs.pop(bill.operation or "", None)
         if bill.void:
             continue
-        if ours.same_key(Header.of(bill), yearly) or bill.write_key == reads.write_key:
+        same = _same_key(operation, bill) and bill.id not in reads.compensated
+        if same or bill.write_key == reads.write_key:
             yield Failure("duplicate", f"The ERP already holds this invoice, as bill {bill.id}.")
         elif why := ours.likeness(Header.of(bill), aliases):
             seen = f"bill:{bill.id}" in command.seen or (other and _pair_seen(operation, other))

@@ -1,6 +1,6 @@
 """Everything that a match is judged on."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 
 from ledger.bill import Bill
@@ -33,6 +33,7 @@ class Facts:
     cases: Sequence[OtherCase] = ()
     unreadable: Sequence[tuple[str, str, str]] = ()  # a record's type and id, and why
     obstacles: Sequence[str] = ()
+    compensated: Set[str] = frozenset()  # ids of bills that our credit notes cancel in full
 
     def unread(self, type_: str, id_: str) -> bool:
         return any((type_, id_) == gap[:2] for gap in self.unreadable)

@@ -16,6 +16,7 @@ LEVELS: dict[str, Level] = {
     "no_order": "review",
     "possible_duplicate": "review",
     "bank_mismatch": "review",
+    "void": "review",  # every void is one, so that approving it takes a reason
     "not_received": "hold",
     "credit_exceeds": "hold",
     "unit_mismatch": "hold",
@@ -27,6 +28,7 @@ LEVELS: dict[str, Level] = {
     "currency_mismatch": "hold",
     "evidence_missing": "hold",
     "unwritable": "hold",  # the destination could not hold the bill as it is
+    "not_undoable": "hold",  # the original bill cannot be voided or credited like this
 }
 
 

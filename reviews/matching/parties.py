@@ -1,6 +1,6 @@
 """Are the vendor and the orders there, usable, and the ones that this invoice is about?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ledger.erp.records import Order, Vendor
 from reviews.matching.facts import Facts
@@ -11,13 +11,18 @@ _UNREAD = {
     "order": "Order {}",
     "receipts": "The receipts of {}",
     "bills": "The bills from {}",
+    "bill": "Bill {}",
     "destination": "Destination {}",
 }
 
 
-def check(facts: Facts) -> Iterator[Finding]:
-    for type_, id_, why in facts.unreadable:
+def unread(gaps: Iterable[tuple[str, str, str]]) -> Iterator[Finding]:
+    for type_, id_, why in gaps:
         yield finding("evidence_missing", f"{_UNREAD[type_].format(id_)} could not be read. {why}")
+
+
+def check(facts: Facts) -> Iterator[Finding]:
+    yield from unread(facts.unreadable)
     if facts.vendor:
         yield from _vendor(facts.vendor, facts.bank_account)
     elif not facts.unread("vendor", facts.bill.vendor):

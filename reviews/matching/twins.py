@@ -22,7 +22,9 @@ def check(facts: Facts) -> Iterator[Finding]:
 def _candidates(facts: Facts) -> Iterator[tuple[str, str, Header, bool]]:
     for bill in facts.bills:
         if not bill.void:
-            yield f"bill:{bill.id}", f"ERP bill {bill.id}", Header.of(bill), True
+            live = bill.id not in facts.compensated
+            name = f"ERP bill {bill.id}" + ("" if live else ", credited in full")
+            yield f"bill:{bill.id}", name, Header.of(bill), live
     in_erp = {bill.id for bill in facts.bills}
     for case in facts.cases:
         if case.erp_id not in in_erp:  # else its bill speaks for it, void or not

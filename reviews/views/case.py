@@ -16,7 +16,7 @@ from ledger.pages import PageRequest
 from ledger.refusals import Refusal
 from ledger.states import NOT_WRITTEN, UNRESOLVED
 from ledger.values import Json
-from reviews import deciding, proposing
+from reviews import deciding, proposing, revisions
 from reviews.evidence import Evidence
 from reviews.models import Case, Proposal, Status
 from reviews.views.lines import shown_lines
@@ -112,12 +112,14 @@ def _progress(case: Case) -> Json:
 
 def _actions(user: User, case: Case, proposal: Proposal) -> Json:
     decides = case.status == Status.OPEN and access.holds(user, Role.REVIEWER, case.entity_id)
-    revisable = proposing.sent_operation(case) is None
+    revisable = revisions.sent_operation(case) is None
     return {
         "decides": decides,
         "not_approvable": decides and _why_not(user, case, proposal),
-        "may_check": revisable and proposing.may_check_again(user, case),
-        "may_revise": revisable and access.holds(user, Role.CLERK, case.entity_id),
+        "may_check": revisable and case.entity in access.entities(user, *proposing.CHECKERS),
+        "may_revise": revisable
+        and case.kind != "void"
+        and access.holds(user, Role.CLERK, case.entity_id),
     }
 
 

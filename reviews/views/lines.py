@@ -25,7 +25,7 @@ def shown_lines(proposal: Proposal) -> list[ShownLine]:
         codes.setdefault(finding.get("line", 0), set()).add(finding["code"])
     return [
         ShownLine(line, row, *_variance(row, bill.currency), codes.get(number, set()))
-        for number, (line, row) in enumerate(zip(bill.lines, proposal.rows, strict=True), 1)
+        for number, (line, row) in enumerate(zip(bill.lines, proposal.rows, strict=False), 1)
     ]
 
 

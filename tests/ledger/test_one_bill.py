@@ -6,7 +6,8 @@ import pytest
 
 from ledger.erp.rest import RestWriter
 from ledger.models import Operation
-from ledger.writing import dispatch, reconcile, sweep
+from ledger.resolving import doubt
+from ledger.writing import dispatch, sweep
 from tests.world import SECRET
 
 
@@ -214,7 +215,7 @@ def test_look_again_only_reads(world):
     world.erp.inject("lose_reply")
     operation = world.approved()
     world.work()
-    reconcile.look_again(world.user("operator"), operation)
+    doubt.look_again(world.user("operator"), operation)
     world.work()
     assert world.outcome(operation) == ("confirmed", 1, 1)
     assert world.erp.posts() == 1

@@ -1,0 +1,85 @@
+"""Rule 13: a void or credit note is an operation of its own, linked to the original."""
+
+from collections.abc import Iterable, Iterator
+from uuid import UUID
+
+from django.db.models import QuerySet, Sum
+
+from ledger.approvals import Failure
+from ledger.command import Command, Original
+from ledger.compare import fingerprint
+from ledger.erp.records import ErpBill
+from ledger.models import Operation
+from ledger.states import HOLDS_KEY, WRITTEN, State
+
+CREDITED = "credited"  # the cause on an operation whose bill counts as void, though it stands
+VOIDABLE = WRITTEN | {State.MISMATCHED, State.LATE}
+
+
+def credited_in_full(original: Operation) -> bool:
+    credits = list(_credits(original.pk).filter(state=State.CONFIRMED))
+    owed = [credit.command.original.total for credit in credits if credit.command.original]
+    return bool(owed) and sum(credit.total for credit in credits) >= max(owed)
+
+
+def compensated(entity: str, bills: Iterable[ErpBill]) -> set[str]:
+    """Those of the bills that count as void because our credit notes cancel them."""
+    ids = [bill.id for bill in bills if not bill.void]  # if none, Django runs no query
+    credited = Operation.objects.filter(entity=entity, cause=CREDITED, erp_id__in=ids)
+    return {original.erp_id for original in credited if credited_in_full(original)}
+
+
+def obstacles(command: Command, bill: ErpBill | None) -> Iterator[Failure]:
+    """Why the command cannot undo its original, whose bill has just been read."""
+    if (named := command.original) is None:
+        return
+    original = Operation.objects.get(pk=named.operation, entity=command.entity)
+    if bill is None:
+        yield Failure("original_changed", f"The ERP does not show bill {named.erp_id}.")
+    elif bill.void:
+        yield Failure("original_changed", f"Bill {bill.id} is already void.")
+    elif fingerprint(bill) != named.fingerprint:
+        yield Failure("original_changed", f"Bill {bill.id} changed in the ERP since it was read.")
+    elif command.action == "void":
+        yield from _against_void(original, bill)
+    else:
+        yield from _against_credit(command, named, original)
+
+
+def _against_void(original: Operation, bill: ErpBill) -> Iterator[Failure]:
+    if bill.paid:
+        yield Failure("paid", f"Bill {bill.id} is paid, and a paid bill is not voided.")
+    if bill.draft:
+        yield Failure("original_changed", f"Bill {bill.id} is a draft. Discard it instead.")
+    if bill.operation != str(original.id):
+        yield Failure("original_changed", f"erpcontrol did not create bill {bill.id}.")
+    if original.state not in VOIDABLE:
+        yield Failure("original_changed", f"The original's operation is {original.state}.")
+    elif bill.id == original.erp_id and _credits(original.pk).filter(state__in=HOLDS_KEY).exists():
+        yield Failure("credited", f"Bill {bill.id} has a credit note; a void would undo it twice.")
+    if original.original and original.original.cause == CREDITED and bill.id == original.erp_id:
+        yield Failure("credited", "This credit note freed its invoice to be billed again.")
+
+
+def _against_credit(command: Command, named: Original, original: Operation) -> Iterator[Failure]:
+    bill = command.bill
+    if original.state not in WRITTEN:
+        yield Failure("original_changed", f"The original's operation is {original.state}.")
+    if (bill.vendor, bill.currency, "invoice") != (
+        original.vendor,
+        original.currency,
+        original.kind,
+    ):
+        yield Failure("original_changed", "A credit note has its invoice's vendor and currency.")
+    undoing = Operation.objects.filter(original=original.pk, state__in=HOLDS_KEY)
+    others = undoing.exclude(case_id=command.case)
+    if others.filter(kind="void").exclude(state=State.CONFIRMED).exists():
+        yield Failure("credited", f"A void of {original.invoice} is under way.")
+    before = others.filter(kind="credit_note").aggregate(sum=Sum("total", default=0))["sum"]
+    if before + bill.total > named.total:
+        left = bill.show(named.total - before)
+        yield Failure("credited", f"Only {left} of {original.invoice} is left to credit.")
+
+
+def _credits(original: UUID) -> QuerySet[Operation]:
+    return Operation.objects.filter(original=original, kind="credit_note")

@@ -1,0 +1,159 @@
+"""When each action is allowed. The page shows these refusals; the action checks them again."""
+
+import datetime as dt
+from collections.abc import Callable, Iterator, Mapping, Set
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+from django.db.models import Q
+
+from ledger import access, approvals, clock
+from ledger.erp.records import ErpBill
+from ledger.models import Entity, Mode, Operation, Role
+from ledger.outcome import History
+from ledger.refusals import Conflict, NotYet, Refusal
+from ledger.states import HOLDS_KEY, NEXT, State
+from ledger.writing.history import history
+from ledger.writing.resending import unsafe_to_resend
+
+
+@dataclass(frozen=True)
+class Situation:
+    entity: Entity
+    operation: Operation
+    known: History
+    now: dt.datetime
+
+    @classmethod
+    def of(cls, operation: Operation, entity: Entity | None = None) -> "Situation":
+        return cls(entity or operation.entity, operation, history(operation), clock.now())
+
+    def sole_bill(self) -> ErpBill:
+        match self.known.live_bills():
+            case [bill] if not bill.draft:
+                return bill
+            case [_]:
+                raise Refusal("It is a draft, which can only be discarded.")
+            case []:
+                raise Refusal("No bill of this operation stands in the ERP.")
+        raise Refusal("The ERP holds more than one bill. Void all but one first.")
+
+
+@dataclass(frozen=True)
+class Condition:
+    states: Set[State]
+    roles: tuple[Role, ...]
+    check: Callable[[Situation], object] = lambda _: None
+
+
+def _no_bill_yet(at: Situation) -> None:
+    if bills := at.known.bills():
+        raise Refusal(f"Its bill, {bills[0].id}, has been seen in the ERP.")
+
+
+def _link(at: Situation) -> None:
+    if at.operation.kind == "void":
+        raise Refusal("A void has no bill of its own.")
+    _no_bill_yet(at)
+
+
+def _not_applied(at: Situation) -> None:
+    _no_bill_yet(at)
+    jobs = at.known.answered[-1].found.jobs if at.known.answered else None
+    if running := [job.id for job in jobs or () if job.state == "running"]:
+        raise Refusal(f"Job {running[0]} is still running in the ERP.")
+    if at.now < at.known.settles_at:
+        raise NotYet("The write may still land.", at.known.settles_at)
+
+
+def _may_write(at: Situation) -> None:
+    if at.entity.mode == Mode.PAUSED:
+        raise Refusal(f"New writes are paused for {at.entity}.")
+    if at.operation.wish:
+        raise Conflict("A worker is about to take it up.")
+
+
+def _may_send(at: Situation) -> None:
+    _may_write(at)
+    if at.operation.cancel_wished:
+        raise Refusal("Someone has asked to cancel it.")
+    if failure := approvals.outdated(at.entity, at.operation.command):
+        raise Refusal(failure.detail)
+    if failure := approvals.lapsed(at.operation, at.now):
+        raise Refusal(f"{failure.detail} A reviewer can renew it.")
+
+
+def _resend(at: Situation) -> None:
+    if why := unsafe_to_resend(at.known, at.entity.destination.settings, at.now):
+        raise Refusal(why)
+    _may_send(at)
+
+
+def _discard(at: Situation) -> None:
+    if not any(bill.draft for bill in at.known.live_bills()):
+        raise Refusal("There is no draft of ours to discard.")
+    _may_write(at)
+
+
+def _confirm_late(at: Situation) -> None:
+    if at.known.differences(at.sole_bill()):
+        raise Refusal("The bill differs from what was approved, so it can only be voided.")
+    operation = at.operation
+    same = Q(business_key=operation.business_key) | Q(case_id=operation.case_id)
+    if holder := Operation.objects.filter(same, state__in=HOLDS_KEY).first():
+        raise Refusal(f"A later try holds this invoice and is {holder.state}. One has to go first.")
+
+
+def _renew(at: Situation) -> None:
+    if failure := approvals.outdated(at.entity, at.operation.command):
+        raise Refusal(failure.detail)
+    if approvals.lapsed(at.operation, at.now) is None:
+        raise Conflict("Its approval still stands.")
+
+
+def _cancel(at: Situation) -> None:
+    if at.operation.cancel_wished:
+        raise Conflict("Someone has already asked to cancel it.")
+
+
+_OPERATOR, _REVIEWER = (Role.OPERATOR,), (Role.REVIEWER,)
+_SENT = set(map(State, NEXT)) - {State.READY, State.DISPATCHING}
+
+CONDITIONS: Mapping[str, Condition] = {
+    "look": Condition(_SENT, _OPERATOR),
+    "link": Condition({State.UNKNOWN}, _OPERATOR, _link),
+    "not_applied": Condition({State.UNKNOWN}, _OPERATOR, _not_applied),
+    "resend": Condition({State.UNKNOWN}, _OPERATOR, _resend),
+    "post": Condition({State.DRAFTED}, _OPERATOR, _may_send),
+    "discard": Condition({State.DRAFTED, State.MISMATCHED, State.LATE}, _OPERATOR, _discard),
+    "accept": Condition({State.MISMATCHED}, _REVIEWER, Situation.sole_bill),
+    "confirm": Condition({State.LATE}, _OPERATOR, _confirm_late),
+    "renew": Condition({State.DRAFTED, State.UNKNOWN}, _REVIEWER, _renew),
+    "cancel": Condition(
+        {State.READY, State.DISPATCHING, State.UNKNOWN, State.DRAFTED},
+        (Role.OPERATOR, Role.REVIEWER, Role.CLERK),
+        _cancel,
+    ),
+}
+
+
+def check(action: str, user: User, at: Situation) -> None:
+    condition = CONDITIONS[action]
+    access.require_any(user, condition.roles, at.entity.code)
+    if condition.roles == _REVIEWER:
+        approvals.require_independent_reviewer(user, at.operation.command)
+    if at.operation.state not in condition.states:
+        state = at.operation.state.replace("_", " ")
+        raise Conflict(f"The operation is {state} now, so nothing was done.")
+    condition.check(at)
+
+
+@contextmanager
+def allowed(action: str, user: User, operation: Operation) -> Iterator[Situation]:
+    """Holds the entity's lock, with the action's condition met under it."""
+    with access.locked(operation.entity_id) as entity:
+        operation.refresh()
+        at = Situation.of(operation, entity)
+        check(action, user, at)
+        yield at

@@ -1,0 +1,72 @@
+"""What people decide about a bill or draft that has been found."""
+
+from django.contrib.auth.models import User
+
+from ledger import access, approvals, audit
+from ledger.compare import fingerprint
+from ledger.models import Operation, Wish
+from ledger.operations import move, note, update
+from ledger.refusals import Conflict, required_reason
+from ledger.resolving.conditions import Situation, allowed, check
+from ledger.states import State
+from ledger.wake import wake
+from ledger.writing.reconcile import reconcile, settle_original
+
+
+def accept(user: User, operation: Operation, seen: str, reason: str) -> None:
+    """Takes the difference that the reviewer saw, whose fingerprint is `seen`, and no later one."""
+    reason = required_reason(reason)
+    _read_first("accept", user, operation)
+    with allowed("accept", user, operation) as at:
+        bill = at.sole_bill()
+        if fingerprint(bill) != seen:
+            raise Conflict(f"Bill {bill.id} changed while you were reading. Compare it again.")
+        facts = {"erp_id": bill.id, "fingerprint": seen}
+        move(operation, State.ACCEPTED, access.actor(user), detail=reason, **facts)
+
+
+def confirm_late(user: User, operation: Operation, reason: str) -> None:
+    reason = required_reason(reason)
+    _read_first("confirm", user, operation)
+    with allowed("confirm", user, operation) as at:
+        bill = at.sole_bill()
+        facts = {"erp_id": bill.id, "fingerprint": fingerprint(bill)}
+        move(operation, State.CONFIRMED, access.actor(user), detail=reason, **facts)
+        settle_original(operation, at.known)
+
+
+def post_draft(user: User, operation: Operation, reason: str) -> None:
+    _wish(user, operation, "post", Wish.SEND, reason)
+
+
+def discard_draft(user: User, operation: Operation, reason: str) -> None:
+    _wish(user, operation, "discard", Wish.DISCARD, reason)
+
+
+def renew(user: User, operation: Operation, seen: str, reason: str) -> None:
+    """A new approval of the same digest, for a post or resend whose approval has lapsed."""
+    with allowed("renew", user, operation) as at:
+        if seen != operation.digest:
+            raise Conflict("That is not this operation's command.")
+        approval = approvals.sign(at.entity, user, operation.digest, required_reason(reason))
+        data = {"digest": seen, "reason": approval.reason}
+        data["expires_at"] = approval.expires_at.isoformat()
+        audit.record(
+            at.entity.code, "approval.renewed", access.actor(user), data, operation.case_id
+        )
+
+
+def _wish(user: User, operation: Operation, action: str, wish: Wish, reason: str) -> None:
+    with allowed(action, user, operation):
+        reason = required_reason(reason)
+        note(operation, f"operation.{action}_asked", access.actor(user), reason=reason)
+        update(operation, wish=wish, cause="")
+        wake(operation.id)
+
+
+def _read_first(action: str, user: User, operation: Operation) -> None:
+    """So that the decision is about the ERP as it is now."""
+    check(action, user, Situation.of(operation))
+    reconcile(operation)
+    if error := Situation.of(operation).known.looks[-1].found.error:
+        raise Conflict(f"The ERP could not be read just now. {error}")

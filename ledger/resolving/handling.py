@@ -1,0 +1,44 @@
+"""Who has an operation, what they have found out, and withdrawing it."""
+
+from django.contrib.auth.models import User
+
+from ledger import access
+from ledger.models import Operation, Role
+from ledger.operations import move, note, update
+from ledger.refusals import Conflict, Refusal, required_reason, typed_reason
+from ledger.resolving.conditions import allowed
+from ledger.states import UNRESOLVED, State
+
+
+def cancel(user: User, operation: Operation, reason: str) -> None:
+    """After the claim this is a recorded wish: it stops any further send, and undoes nothing."""
+    with allowed("cancel", user, operation):
+        reason, actor = required_reason(reason), access.actor(user)
+        if operation.state == State.READY:
+            move(operation, State.CANCELLED, actor, cause="withdrawn", detail=reason)
+        else:
+            update(operation, cancel_wished=True)
+            note(operation, "operation.cancel_wished", actor, reason=reason)
+
+
+def hand_over(user: User, operation: Operation, to: User) -> None:
+    """Taking an operation is handing it to oneself."""
+    with access.locked(operation.entity_id):
+        access.require(user, Role.OPERATOR, operation.entity_id)
+        operation.refresh()
+        if operation.state not in UNRESOLVED:
+            raise Conflict("It has been resolved, and needs no owner.")
+        if not access.holds(to, Role.OPERATOR, operation.entity_id):
+            raise Refusal(f"{to} is not an operator in {operation.entity_id}.")
+        if operation.owner_id != to.pk:
+            update(operation, owner=to, alerted_at=None)
+            operation.breaches.filter(closed_at=None).update(owner=to, alerted_at=None)
+            note(operation, "operation.assigned", access.actor(user), owner=to.username)
+
+
+def add_note(user: User, operation: Operation, text: str) -> None:
+    with access.locked(operation.entity_id):
+        access.require_any(user, (Role.OPERATOR, Role.REVIEWER), operation.entity_id)
+        if not (text := typed_reason(text)):
+            raise Refusal("The note is empty.")
+        note(operation, "operation.noted", access.actor(user), text=text)

@@ -1,0 +1,78 @@
+"""Searching the ERP for an operation's bill, and recording what was found."""
+
+import datetime as dt
+
+from ledger import clock
+from ledger.erp.port import Reader, Unreadable
+from ledger.erp.records import ErpBill, Job
+from ledger.keys import Header
+from ledger.models import Observation, Operation
+from ledger.outcome import History, Lookup
+from ledger.writing import slots
+from ledger.writing.history import history
+
+
+def look_up(operation: Operation, thorough: bool = False) -> None:
+    """`thorough` also reads all of the vendor's bills and all jobs, as before a person decides."""
+    known, begun, entity = history(operation), clock.now(), operation.entity
+    try:
+        with slots.reading(entity.destination):
+            if known.command.action == "void":
+                found = _search_for_void(known, entity.reader())
+            else:  # after a restore there may be no write key to search by
+                found = _search(
+                    operation, known, entity.reader(), thorough or not operation.write_key
+                )
+    except Unreadable as silence:
+        slots.rest(entity.destination, silence.retry_after)
+        found = Lookup(error=str(silence))
+    record(operation, begun, found)
+
+
+def record(operation: Operation, begun: dt.datetime, found: Lookup) -> None:
+    data = found.model_dump(mode="json", exclude_defaults=True)
+    Observation.objects.create(operation=operation, at=begun, data=data)
+
+
+def _search(operation: Operation, known: History, reader: Reader, thorough: bool) -> Lookup:
+    ours, seen, named = str(operation.id), {bill.id for bill in known.bills()}, known.named("done")
+    # Jobs before bills, so that a job's failure is followed by the look-up that must agree.
+    jobs = _jobs(ours, known, reader, thorough) if thorough or not (seen or named) else None
+    named |= {job.bill for job in jobs or () if job.bill}
+    bills = {bill.id: bill for bill in _candidates(operation, reader, thorough)}
+    for bill_id in sorted((seen | named) - bills.keys()):
+        if bill := reader.bill(bill_id):
+            bills[bill_id] = bill
+    own = [bill for bill in bills.values() if bill.operation == ours or bill.id in seen]
+    gone = sorted(seen - bills.keys())
+    if gone or not own:
+        reader.prove_access(operation.vendor)
+    others = [bill for bill in bills.values() if bill not in own]
+    return Lookup(bills=tuple(own), gone=tuple(gone), others=tuple(others), jobs=jobs)
+
+
+def _candidates(operation: Operation, reader: Reader, thorough: bool) -> list[ErpBill]:
+    marked = reader.bills_marked(operation.write_key) if operation.write_key else []
+    return marked + [
+        bill
+        for bill in (reader.bills_from(operation.vendor) if thorough else ())
+        if bill.operation == str(operation.id) or operation.header.likeness(Header.of(bill), ())
+    ]
+
+
+def _jobs(ours: str, known: History, reader: Reader, thorough: bool) -> tuple[Job, ...] | None:
+    try:
+        jobs = {id_: job for id_ in sorted(known.named("queued")) if (job := reader.job(id_))}
+        if thorough or any(sent.outcome == "unknown" for sent in known.sends):
+            jobs |= {job.id: job for job in reader.jobs(ours)}
+    except Unreadable:
+        return None  # the bill may be readable even so
+    return tuple(jobs.values())
+
+
+def _search_for_void(known: History, reader: Reader) -> Lookup:
+    """A void has no bill of its own: it has landed once the original reads as void."""
+    erp_id = known.command.voids().erp_id
+    if (bill := reader.bill(erp_id)) is None:
+        raise Unreadable(f"The ERP does not show bill {erp_id}.")
+    return Lookup(bills=(bill,), jobs=()) if bill.void else Lookup(others=(bill,), jobs=())

@@ -1,0 +1,151 @@
+"""Rule 12: keep watching. Reads the ERP's recently changed bills and accounts for each."""
+
+import datetime as dt
+import logging
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+from uuid import UUID
+
+from django.db.models import F, Q
+
+from ledger import access, audit, breaches, clock, originals
+from ledger.compare import fingerprint
+from ledger.erp.port import Unreadable
+from ledger.erp.records import ErpBill
+from ledger.keys import Header, loose_number
+from ledger.models import Breach, Entity, Operation, Watch
+from ledger.outcome import Lookup
+from ledger.states import NEXT, WRITTEN, State
+from ledger.writing import slots
+from ledger.writing.history import history
+from ledger.writing.lookup import record
+from ledger.writing.reconcile import store_conclusion
+
+logger = logging.getLogger(__name__)
+
+# A quick scan overlaps the last by a little. A bill can show long after its time of change, and
+# the ERP's clock can differ from ours, so now and then a deep one reaches back past both.
+OVERLAP = dt.timedelta(seconds=30)
+DEEP_EVERY = dt.timedelta(minutes=5)
+CLOCK_SKEW = dt.timedelta(minutes=5)
+BATCH = 500
+
+
+def scan_destination(name: str) -> None:
+    entities = Entity.objects.filter(destination__name=name).select_related("destination", "watch")
+    for entity in entities.order_by(F("watch__tried_at").asc(nulls_first=True), "code"):
+        with slots.held(entity.destination, "scan") as slot:
+            if not slot:
+                return
+            try:
+                scan(entity)
+            except Exception:  # one bad entity must not stop the others
+                logger.exception("Could not scan %s.", entity)
+                _note(entity, error="erpcontrol failed while scanning; see its log.")
+
+
+def scan(entity: Entity) -> None:
+    watch, begun, settle = Watch.objects.get(entity=entity), clock.now(), entity.destination.settle
+    deep = entity.restored_at or begun - watch.deep_to >= min(settle, DEEP_EVERY)
+    since = watch.deep_to - settle - CLOCK_SKEW if deep else watch.read_to - OVERLAP
+    try:
+        with slots.reading(entity.destination):
+            bills = _changed_bills(entity, since)
+    except Unreadable as silence:
+        slots.rest(entity.destination, silence.retry_after)
+        return _note(entity, error=str(silence))
+    unread = iter(bills)
+    while batch := list(islice(unread, BATCH)):
+        for bill in _worth_a_look(entity, batch):
+            with access.locked(entity.code) as locked:
+                _account_for(locked, bill, begun)
+    _note(entity, error="", read_to=begun, **({"deep_to": begun} if deep else {}))
+
+
+def _changed_bills(entity: Entity, since: dt.datetime) -> list[ErpBill]:
+    reader = entity.reader()
+    bills = reader.bills_changed(since)
+    if not bills:
+        written = entity.operations.filter(state=State.CONFIRMED).order_by("-created_at")
+        for vendor in written.values_list("vendor", flat=True)[:1]:
+            reader.prove_access(vendor)
+    return bills
+
+
+def _note(entity: Entity, **facts: object) -> None:
+    Watch.objects.filter(entity=entity).update(tried_at=clock.now(), **facts)
+
+
+def _worth_a_look(entity: Entity, bills: Sequence[ErpBill]) -> list[ErpBill]:
+    """Sets aside, without the lock, the many that are as they should be or none of our business."""
+    ids, numbers = [bill.id for bill in bills], {loose_number(bill.invoice) for bill in bills}
+    related = Q(erp_id__in=ids) | Q(vendor__in={b.vendor for b in bills}, loose_number__in=numbers)
+    rows = entity.operations.filter(related).values_list(
+        "erp_id", "vendor", "loose_number", "state", "fingerprint"
+    )
+    settled = {(erp_id, mark) for erp_id, _, _, state, mark in rows if state in WRITTEN}
+    ours = {row[0] for row in rows} | {row[1:3] for row in rows}
+    return [
+        bill
+        for bill in bills
+        if (bill.id, fingerprint(bill)) not in settled
+        and (_marked(bill) or ours & {bill.id, (bill.vendor, loose_number(bill.invoice))})
+    ]
+
+
+def _account_for(entity: Entity, bill: ErpBill, begun: dt.datetime) -> None:
+    if bill.void:
+        for breach in entity.breaches.filter(erp_id=bill.id, with_state=False, closed_at=None):
+            breaches.mark_closed(breach, audit.SYSTEM, "The bill is now void.")
+    operations = _claimants(entity, bill)
+    for operation in operations:
+        if operation.state in NEXT:
+            _observe(operation, bill, begun)
+        elif bill.void or operation.changed_at >= begun:  # it may have been voided since this read
+            continue
+        elif not originals.compensated(entity.code, [bill]):
+            detail = f"{_named(bill)} stands in the ERP, though its operation is {operation.state}."
+            breaches.of_bill(entity, Breach.Kind.UNAPPROVED, bill, detail, operation)
+    if not operations and not bill.void:
+        _account_for_stranger(entity, bill)
+
+
+def _claimants(entity: Entity, bill: ErpBill) -> list[Operation]:
+    """The operation whose id the bill carries, and the one that it was linked to."""
+    # A discarded draft's id can be given out again.
+    theirs = Q(erp_id=bill.id) & (~Q(state=State.VOIDED) | Q(cause=originals.CREDITED))
+    with suppress(ValueError):
+        theirs |= Q(pk=UUID(bill.operation or ""))
+    return list(entity.operations.filter(theirs).exclude(kind="void").order_by("created_at"))
+
+
+def _observe(operation: Operation, bill: ErpBill, begun: dt.datetime) -> None:
+    if operation.state in {State.READY, State.DISPATCHING}:
+        return  # rule 3, or the read-back, is about to find it
+    if fingerprint(bill) not in {
+        fingerprint(b) for b in history(operation).bills() if b.id == bill.id
+    }:
+        record(operation, begun, Lookup(bills=(bill,), scanned=True))
+        store_conclusion(operation)
+
+
+def _account_for_stranger(entity: Entity, bill: ErpBill) -> None:
+    if _marked(bill):
+        detail = f"{_named(bill)} carries erpcontrol's mark, but no approved operation wrote it."
+        return breaches.of_bill(entity, Breach.Kind.UNAPPROVED, bill, detail, None)
+    written = entity.operations.filter(
+        vendor=bill.vendor, loose_number=loose_number(bill.invoice), state__in=WRITTEN
+    )
+    for operation in written:
+        if operation.header.same_key(Header.of(bill), operation.command.yearly_number):
+            detail = f"{_named(bill)} was entered beside our bill {operation.erp_id}."
+            breaches.of_bill(entity, Breach.Kind.SECOND_BILL, bill, detail, operation)
+
+
+def _marked(bill: ErpBill) -> bool:
+    return bool(bill.operation or bill.write_key)
+
+
+def _named(bill: ErpBill) -> str:
+    return f"Bill {bill.id} ({bill.invoice} from {bill.vendor}, {bill.currency} {bill.total:,f})"

@@ -1,0 +1,89 @@
+"""Storing a case's next revision (rule 13). Callers hold the entity's lock."""
+
+from dataclasses import dataclass
+
+from ledger import audit
+from ledger.models import Entity, Operation
+from ledger.operations import move
+from ledger.refusals import Conflict
+from ledger.states import HOLDS_KEY, State
+from ledger.values import Json, digest
+from reviews.evidence import Packet
+from reviews.models import Case, Proposal, Status
+
+
+@dataclass(frozen=True)
+class Proposed:
+    proposal: Proposal
+    new: bool
+
+
+class CaseExists(Conflict):
+    def __init__(self, message: str, case: Case) -> None:
+        super().__init__(message)
+        self.case = case
+
+
+def sent_operation(case: Case) -> Operation | None:
+    """The operation that stops the case from being revised, if there is one."""
+    sent = (HOLDS_KEY - {State.READY}) | {State.LATE}
+    return Operation.objects.filter(case_id=case.id, state__in=sent).first()
+
+
+def require_revisable(case: Case, seen: str) -> None:
+    if case.latest().digest != seen:
+        raise CaseExists("The case has changed since you read it. Read it again.", case)
+    if operation := sent_operation(case):
+        message = f"This invoice has been sent and is {operation.state}, so it cannot be revised."
+        raise CaseExists(message, case)
+
+
+def save_if_changed(
+    entity: Entity, proposal: Proposal, previous: Proposal, packet: Packet, actor: str
+) -> Proposed:
+    """While a case is undecided, or approved and waiting, only a change is worth a revision."""
+    case = proposal.case
+    waiting = case.operation is not None and case.operation.state == State.READY
+    if (case.status == Status.OPEN or waiting) and _substance(proposal) == _substance(previous):
+        return Proposed(previous, new=False)
+    return save(entity, proposal, packet, actor)
+
+
+def save(entity: Entity, proposal: Proposal, packet: Packet, actor: str) -> Proposed:
+    if packet.source != str(entity.destination):
+        raise Conflict("The destination changed while the ERP was being read. Send it again.")
+    case = proposal.case
+    if case.operation and case.operation.state == State.READY:
+        detail = f"Replaced by revision {proposal.revision}."
+        move(case.operation, State.CANCELLED, actor, cause="revised", detail=detail)
+    _describe(case, proposal, packet)
+    proposal.author = actor
+    proposal.save(force_insert=True)
+    data = {
+        "digest": proposal.digest,
+        "revision": proposal.revision,
+        "verdict": case.verdict,
+        "evidence": digest(proposal.evidence),
+        "document": proposal.document and proposal.document.sha256,
+    }
+    audit.record(entity.code, "proposal.made", actor, data, case.id)
+    return Proposed(proposal, new=True)
+
+
+def _substance(proposal: Proposal) -> Json:
+    command = proposal.command.model_dump(
+        exclude={"revision": True, "pins": {"__all__": {"stamp"}}}
+    )
+    return {"command": command, "findings": proposal.findings, "rows": proposal.rows}
+
+
+def _describe(case: Case, proposal: Proposal, packet: Packet) -> None:
+    command = proposal.command
+    for name, value in Case.columns(command).items():
+        setattr(case, name, value)
+    case.revision, case.status, case.operation = proposal.revision, Status.OPEN, None
+    case.verdict, case.codes = command.verdict, list(command.findings)
+    if command.action == "create":
+        case.vendor_name = packet.vendor.name if packet.vendor else ""
+        case.due_date = command.bill.due_date
+    case.save(force_insert=proposal.revision == 1)
