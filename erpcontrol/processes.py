@@ -22,7 +22,7 @@ MAX_REQUEST_BYTES = 64 * 1024 * 1024
 
 
 class Processes:
-    """The children stay in our process group, so a signal to the group reaches them all."""
+    """The children stay in our process group, so killing the group ends them all."""
 
     def __init__(self) -> None:
         self._children: dict[str, subprocess.Popen[bytes]] = {}
@@ -48,12 +48,18 @@ class Processes:
         return kind is KeyboardInterrupt
 
     def start(self, name: str, module: str, *arguments: str) -> None:
-        self._children[name] = subprocess.Popen(  # noqa: S603 - our own modules, no shell
-            [sys.executable, "-P", "-m", module, *arguments],
-            env={**os.environ, "ERPCONTROL_DATA": str(datafolder.root())},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,  # banners only; logs go to standard error
-        )
+        # A child inherits the mask, so of Ctrl-C it hears only our SIGTERM. Given both signals,
+        # or SIGINT while it is still importing, Celery prints a traceback; on SIGHUP it restarts.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGHUP})
+        try:
+            self._children[name] = subprocess.Popen(  # noqa: S603 - our own modules, no shell
+                [sys.executable, "-P", "-m", module, *arguments],
+                env={**os.environ, "ERPCONTROL_DATA": str(datafolder.root())},
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,  # banners only; logs go to standard error
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     def start_product(self, port: int) -> None:
         celery = ("celery", "--app=erpcontrol.celery", "--quiet")
