@@ -1,0 +1,47 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.chromium import approve, state
+from tests.processes.demo import bills_numbered, running_demo, sandbox_of
+
+pytestmark = pytest.mark.browser
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    with running_demo(tmp_path_factory.mktemp("demo")) as running:
+        yield running
+
+
+def test_a_newcomer_sees_approve_unknown_confirmed_and_one_bill(demo, visit):
+    page = visit(demo.url, "reviewer", demo.announced("Password"))
+    page.get_by_role("link", name="INV8420").click()
+    expect(page.get_by_role("main")).to_contain_text("320.00")
+    expect(page.get_by_role("main")).to_contain_text("3.95%")
+
+    with sandbox_of(demo) as erp:
+        erp.configure(lag_seconds=3600)  # else a slow browser could miss the moment of doubt
+        approve(page, "The surcharge was agreed.")
+        expect(state(page)).to_have_text("unknown")
+        expect(page.locator("#progress")).to_contain_text("Do not enter it again.")
+        erp.configure(lag_seconds=0)
+
+    expect(state(page)).to_have_text("confirmed")
+    expect(page.locator("#progress")).to_contain_text("1 attempt")
+    expect(page.locator("#history")).to_contain_text("Approved. The surcharge was agreed.")
+    expect(page.locator("#history")).to_contain_text("Outcome unknown.")
+    assert [bill["total"] for bill in bills_numbered(demo, "INV8420")] == ["8420.00"]
+    page.goto(demo.announced("Sandbox ERP"))
+    bills = page.get_by_role("group", name="Bills")
+    expect(bills.get_by_role("row").filter(has_text="INV8420")).to_have_count(1)
+
+
+@pytest.mark.parametrize("role", ["clerk", "reviewer", "operator", "auditor", "admin"])
+def test_every_link_in_the_rail_opens_without_an_error(demo, visit, role):
+    page = visit(demo.url, role, demo.announced("Password"))
+    addresses = [link.get_attribute("href") for link in page.locator(".rail-links a").all()]
+
+    assert addresses
+    for address in addresses:
+        assert page.goto(demo.url + address).status == 200
+        expect(page.get_by_role("heading", level=1)).to_be_visible()
