@@ -7,7 +7,9 @@ from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Page, Paginator
 from django.db.models import Model, QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
+from django.urls import reverse
+from django.utils.http import url_has_allowed_host_and_scheme
 from django_htmx.middleware import HtmxDetails
 
 from ledger import access
@@ -28,6 +30,14 @@ def scope(request: PageRequest, *roles: Role) -> list[Entity]:
     if entities := list(access.entities(request.user, *roles)):
         return entities
     raise PermissionDenied(f"This page is for the {' or '.join(roles)} role.")
+
+
+def back(request: PageRequest, fallback: str) -> HttpResponse:
+    """To the page that the form was on, filters and all."""
+    page = request.POST.get("next", "")
+    return HttpResponseRedirect(
+        page if url_has_allowed_host_and_scheme(page, None) else reverse(fallback)
+    )
 
 
 def chosen(request: PageRequest, entities: list[Entity]) -> list[Entity]:

@@ -1,11 +1,16 @@
 from django.urls import path
 
-from ledger.views import dashboard, entities
+from ledger.views import controls, dashboard, entities, operation
 
 urlpatterns = [
     path("operations/", dashboard.dashboard, name="operations"),
     path("operations/changes", dashboard.changes, name="operation-changes"),
-    path("operations/<uuid:operation_id>/look-again", dashboard.look_again, name="look-again"),
-    path("operations/<uuid:operation_id>/", dashboard.dashboard, name="operation"),
+    path("operations/export.csv", dashboard.export, name="operation-export"),
+    path("operations/<uuid:operation_id>/", operation.show, name="operation"),
+    path("operations/<uuid:operation_id>/progress", operation.progress, name="operation-progress"),
+    path("operations/<uuid:operation_id>/<slug:action>", operation.act, name="operation-act"),
+    path("breaches/<int:breach_id>/close", controls.close_breach, name="close-breach"),
     path("entities/", entities.entities, name="entities"),
+    path("entities/stop", controls.stop, name="stop"),
+    path("entities/resume", controls.resume, name="resume"),
 ]

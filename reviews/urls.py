@@ -1,8 +1,9 @@
 from django.urls import path
 
-from reviews.views import case, queue
+from reviews.views import case, queue, void
 
 urlpatterns = [
+    path("operations/<uuid:operation_id>/void", void.void, name="void"),
     path("cases/", queue.queue, name="queue"),
     path("cases/<uuid:case_id>/", case.show, name="case"),
     path("cases/<uuid:case_id>/progress", case.progress, name="case-progress"),

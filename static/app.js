@@ -1,4 +1,4 @@
-// Pages work without this file. It says when live updates have stopped, and ignores a second click.
+// Pages work without this file. It looks after live updates, and ignores a second click.
 const offline = document.getElementById("offline");
 
 document.addEventListener("htmx:afterRequest", ({ detail }) => {
@@ -11,4 +11,11 @@ document.addEventListener("submit", (event) => {
   if (form.hasAttribute("aria-busy")) return event.preventDefault();
   form.setAttribute("aria-busy", "true");
   setTimeout(() => form.removeAttribute("aria-busy"), 3000);
+});
+
+// The server says that the page's forms are out of date. Reload, unless that would lose typing.
+document.addEventListener("outdated", () => {
+  const fields = [...document.querySelectorAll("textarea, input:not([type=hidden])")];
+  const typed = fields.some((field) => field.value) || document.querySelector("[role=alert]:not([hidden])");
+  if (!typed) location.assign(location.pathname);
 });

@@ -18,7 +18,7 @@ def set_mode(entity: Entity, mode: Mode, actor: str, reason: str) -> None:
     """The caller holds the entity's lock."""
     if entity.mode == mode:
         return
-    check_resumable(entity)
+    _check_settled(entity)
     data = {"from": str(entity.mode), "to": str(mode), "reason": reason}
     entity.paused_from = Mode.LIVE if (entity.mode, mode) == (Mode.LIVE, Mode.PAUSED) else ""
     entity.mode, entity.restored_at = mode, None
@@ -45,12 +45,17 @@ def resume(user: User, code: str, reason: str) -> None:
         access.require_any(user, STOPPERS, code)
         if entity.mode != Mode.PAUSED:
             raise Conflict(f"{entity} is not paused.")
-        if not entity.paused_from:
-            raise Refusal(f"{entity} has not been live. Set its mode with `erpcontrol apply`.")
+        check_resumable(entity)
         set_mode(entity, Mode(entity.paused_from), access.actor(user), required_reason(reason))
 
 
 def check_resumable(entity: Entity) -> None:
+    _check_settled(entity)
+    if entity.mode == Mode.PAUSED and not entity.paused_from:
+        raise Refusal(f"{entity} was not paused from live. Set its mode with `erpcontrol apply`.")
+
+
+def _check_settled(entity: Entity) -> None:
     if (settled := settled_after_restore(entity)) is None:
         return
     if clock.now() < settled:

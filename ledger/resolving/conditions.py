@@ -18,6 +18,10 @@ from ledger.writing.history import history
 from ledger.writing.resending import unsafe_to_resend
 
 
+class Pointless(Refusal):
+    """Not merely forbidden for now: there is nothing for the action to do."""
+
+
 @dataclass(frozen=True)
 class Situation:
     entity: Entity
@@ -54,7 +58,7 @@ def _no_bill_yet(at: Situation) -> None:
 
 def _link(at: Situation) -> None:
     if at.operation.kind == "void":
-        raise Refusal("A void has no bill of its own.")
+        raise Pointless("A void has no bill of its own.")
     _no_bill_yet(at)
 
 
@@ -92,7 +96,7 @@ def _resend(at: Situation) -> None:
 
 def _discard(at: Situation) -> None:
     if not any(bill.draft for bill in at.known.live_bills()):
-        raise Refusal("There is no draft of ours to discard.")
+        raise Pointless("There is no draft of ours to discard.")
     _may_write(at)
 
 
@@ -106,10 +110,13 @@ def _confirm_late(at: Situation) -> None:
 
 
 def _renew(at: Situation) -> None:
+    if approvals.lapsed(at.operation, at.now) is None:
+        raise Pointless("Its approval still stands.")
+    resend = at.operation.state == State.UNKNOWN
+    if resend and (why := unsafe_to_resend(at.known, at.entity.destination.settings, at.now)):
+        raise Pointless(why)
     if failure := approvals.outdated(at.entity, at.operation.command):
         raise Refusal(failure.detail)
-    if approvals.lapsed(at.operation, at.now) is None:
-        raise Conflict("Its approval still stands.")
 
 
 def _cancel(at: Situation) -> None:
@@ -132,7 +139,7 @@ CONDITIONS: Mapping[str, Condition] = {
     "renew": Condition({State.DRAFTED, State.UNKNOWN}, _REVIEWER, _renew),
     "cancel": Condition(
         {State.READY, State.DISPATCHING, State.UNKNOWN, State.DRAFTED},
-        (Role.OPERATOR, Role.REVIEWER, Role.CLERK),
+        (Role.OPERATOR, Role.REVIEWER),
         _cancel,
     ),
 }
@@ -140,13 +147,33 @@ CONDITIONS: Mapping[str, Condition] = {
 
 def check(action: str, user: User, at: Situation) -> None:
     condition = CONDITIONS[action]
-    access.require_any(user, condition.roles, at.entity.code)
-    if condition.roles == _REVIEWER:
-        approvals.require_independent_reviewer(user, at.operation.command)
+    _require_role(condition, user, at)
     if at.operation.state not in condition.states:
         state = at.operation.state.replace("_", " ")
         raise Conflict(f"The operation is {state} now, so nothing was done.")
     condition.check(at)
+
+
+def offered(user: User, at: Situation) -> dict[str, Refusal | None]:
+    """Each action that has a point now, with why this user cannot take it, if they cannot."""
+    offers: dict[str, Refusal | None] = {}
+    for action, condition in CONDITIONS.items():
+        if at.operation.state in condition.states:
+            try:
+                condition.check(at)  # before the role, so that everyone learns from when
+                _require_role(condition, user, at)
+                offers[action] = None
+            except Pointless:
+                continue
+            except Refusal as refusal:
+                offers[action] = refusal
+    return offers
+
+
+def _require_role(condition: Condition, user: User, at: Situation) -> None:
+    access.require_any(user, condition.roles, at.entity.code)
+    if condition.roles == _REVIEWER:
+        approvals.require_independent_reviewer(user, at.operation.command)
 
 
 @contextmanager

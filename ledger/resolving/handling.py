@@ -21,15 +21,15 @@ def cancel(user: User, operation: Operation, reason: str) -> None:
             note(operation, "operation.cancel_wished", actor, reason=reason)
 
 
-def hand_over(user: User, operation: Operation, to: User) -> None:
+def hand_over(user: User, operation: Operation, to: User | None) -> None:
     """Taking an operation is handing it to oneself."""
     with access.locked(operation.entity_id):
         access.require(user, Role.OPERATOR, operation.entity_id)
         operation.refresh()
         if operation.state not in UNRESOLVED:
             raise Conflict("It has been resolved, and needs no owner.")
-        if not access.holds(to, Role.OPERATOR, operation.entity_id):
-            raise Refusal(f"{to} is not an operator in {operation.entity_id}.")
+        if to is None or not access.holds(to, Role.OPERATOR, operation.entity_id):
+            raise Refusal(f"It can only be handed to an operator in {operation.entity_id}.")
         if operation.owner_id != to.pk:
             update(operation, owner=to, alerted_at=None)
             operation.breaches.filter(closed_at=None).update(owner=to, alerted_at=None)

@@ -18,7 +18,7 @@ register.filter("words", event_words)
 _TONES = {
     "good": "clean confirmed accepted found live",
     "review": "review paused drafted",
-    "hold": "hold blocked mismatched late missing unreadable",
+    "hold": "hold blocked mismatched late missing unreadable breach",
     "doubt": "unknown",
     "moving": "ready dispatching",
 }

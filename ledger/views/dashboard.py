@@ -1,58 +1,110 @@
 """Every operation whose outcome is not established, doubt first and oldest first."""
 
+import datetime as dt
 from uuid import UUID
 
-from django.contrib import messages
-from django.db.models import Q, QuerySet
-from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
-from django.views.decorators.http import require_GET, require_POST
+from django.db.models import Count, Q, QuerySet
+from django.http import HttpResponse, HttpResponseBase
+from django.shortcuts import render
+from django.views.decorators.http import require_GET
 
-from ledger import access, clock
-from ledger.models import Entity, Operation, Role
+from ledger import access, clock, money
+from ledger.authority.modes import STOPPERS
+from ledger.exports import csv_response
+from ledger.models import Breach, Entity, Mode, Operation, Role
 from ledger.operations import NEEDS_OWNER
 from ledger.pages import PageRequest, chosen, page_of, scope, since
-from ledger.refusals import Refusal
-from ledger.resolving import doubt
-from ledger.states import UNRESOLVED
+from ledger.states import UNRESOLVED, State
 from ledger.values import Json
+
+MAX_BREACHES = 50
 
 
 @require_GET
 def dashboard(request: PageRequest) -> HttpResponse:
     entities = scope(request, *access.READS_OPERATIONS)
-    unresolved = _operations(chosen(request, entities)).filter(state__in=UNRESOLVED)
-    rows = unresolved.annotate(in_doubt=Q(state__in=NEEDS_OWNER))
-    page = page_of(request, rows.order_by("-in_doubt", "created_at", "pk"))
-    return render(request, "ledger/dashboard.html", _context(request, entities=entities, page=page))
+    shown, now = chosen(request, entities), clock.now()
+    tabs, mine = _tabs(shown, now), _owned(request, _operations(shown).filter(state__in=UNRESOLVED))
+    counts = mine.aggregate(**{key: Count("pk", filter=cases) for key, (_, cases) in tabs.items()})
+    breaches = Breach.objects.filter(entity__in=shown, closed_at=None).select_related("owner")
+    context = _context(
+        request,
+        entities=entities,
+        shown=shown,
+        tabs=[(key, label, counts[key]) for key, (label, _) in tabs.items()],
+        page=page_of(request, _listed(request, shown, now)),
+        breaches=breaches.order_by("found_at")[:MAX_BREACHES],
+        breach_count=breaches.count(),
+        stoppable=access.entities(request.user, *STOPPERS).filter(mode=Mode.LIVE),
+        paused=[entity for entity in shown if entity.mode == Mode.PAUSED],
+    )
+    return render(request, "ledger/dashboard.html", context)
 
 
 @require_GET
 def changes(request: PageRequest) -> HttpResponse:
     """Redraws the listed rows where they stand, and counts new ones: no row moves by itself."""
-    operations = _operations(chosen(request, scope(request, *access.READS_OPERATIONS)))
+    shown, now = chosen(request, scope(request, *access.READS_OPERATIONS)), clock.now()
     try:
         listed = [UUID(value) for value in request.GET.getlist("row")]
     except ValueError:
         listed = []
-    moved = operations.filter(state__in=UNRESOLVED, changed_at__gt=since(request) or clock.now())
-    context = _context(
-        request, rows=operations.filter(pk__in=listed), new=moved.exclude(pk__in=listed).count()
-    )
+    drawn = since(request) or now
+    moved = _listed(request, shown, now).filter(changed_at__gt=drawn).exclude(pk__in=listed)
+    breaches = Breach.objects.filter(entity__in=shown, with_state=False, found_at__gt=drawn)
+    rows = _flagged(_operations(shown), shown, now).filter(pk__in=listed)
+    context = _context(request, rows=rows, new=moved.count() + breaches.count())
     return render(request, "ledger/changes.html", context)
 
 
-@require_POST
-def look_again(request: PageRequest, operation_id: UUID) -> HttpResponse:
-    visible = _operations(scope(request, *access.READS_OPERATIONS))
-    operation = get_object_or_404(visible, pk=operation_id)
-    try:
-        doubt.look_again(request.user, operation)
-    except Refusal as refusal:
-        messages.error(request, str(refusal))
-    else:
-        messages.info(request, f"Looking for {operation.invoice} in the ERP. Nothing is sent.")
-    return redirect("operations")
+@require_GET
+def export(request: PageRequest) -> HttpResponseBase:
+    shown = chosen(request, scope(request, *access.READS_OPERATIONS))
+    header = "operation entity state vendor invoice currency total owner approved detail"
+    rows = (
+        [
+            *(str(o.id), o.entity_id, o.state, o.vendor, o.invoice, o.currency),
+            *(money.to_decimal(o.total, o.currency), str(o.owner or ""), o.created_at, o.detail),
+        ]
+        for o in _listed(request, shown, clock.now()).iterator()
+    )
+    return csv_response("unresolved.csv", header.split(), rows)
+
+
+def _tabs(entities: list[Entity], now: dt.datetime) -> dict[str, tuple[str, Q]]:
+    by_state = [State.UNKNOWN, State.DRAFTED, State.MISMATCHED, State.LATE]
+    return {
+        "all": ("All", Q(state__in=UNRESOLVED)),
+        **{state.value: (state.capitalize(), Q(state=state)) for state in by_state},
+        "long": ("Long-waiting", Q(state__in=UNRESOLVED - NEEDS_OWNER) & _overdue(entities, now)),
+    }
+
+
+def _overdue(entities: list[Entity], now: dt.datetime) -> Q:
+    past_limit = [
+        Q(entity=entity, created_at__lt=now - dt.timedelta(minutes=entity.alert_minutes))
+        for entity in entities
+    ]
+    return Q(*past_limit, _connector=Q.OR) if past_limit else Q(entity=None)
+
+
+def _listed(request: PageRequest, entities: list[Entity], now: dt.datetime) -> QuerySet[Operation]:
+    tabs = _tabs(entities, now)
+    _, cases = tabs.get(request.GET.get("state", ""), tabs["all"])
+    rows = _flagged(_owned(request, _operations(entities).filter(cases)), entities, now)
+    return rows.annotate(needs=Q(state__in=NEEDS_OWNER)).order_by("-needs", "created_at", "pk")
+
+
+def _flagged(
+    rows: QuerySet[Operation], entities: list[Entity], now: dt.datetime
+) -> QuerySet[Operation]:
+    return rows.annotate(overdue=Q(state__in=UNRESOLVED) & _overdue(entities, now))
+
+
+def _owned(request: PageRequest, rows: QuerySet[Operation]) -> QuerySet[Operation]:
+    owners = {"me": request.user, "nobody": None}
+    wanted = request.GET.get("owner", "")
+    return rows.filter(owner=owners[wanted]) if wanted in owners else rows
 
 
 def _operations(entities: list[Entity]) -> QuerySet[Operation]:
@@ -62,4 +114,5 @@ def _operations(entities: list[Entity]) -> QuerySet[Operation]:
 
 def _context(request: PageRequest, **more: object) -> Json:
     operates = access.entities(request.user, Role.OPERATOR).values_list("pk", flat=True)
-    return {"now": clock.now(), "operates": set(operates), **more}
+    page = request.htmx.current_url_abs_path if request.htmx else request.get_full_path()
+    return {"now": clock.now(), "operates": set(operates), "here": page, **more}

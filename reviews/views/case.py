@@ -11,12 +11,12 @@ from django.views.decorators.http import require_GET, require_POST
 from django_htmx.http import HttpResponseClientRefresh
 
 from ledger import access, approvals
-from ledger.models import Approval, Event, Role
+from ledger.models import Approval, Event, Operation, Role
 from ledger.pages import PageRequest
 from ledger.refusals import Refusal
-from ledger.states import NOT_WRITTEN, UNRESOLVED
+from ledger.states import NOT_WRITTEN, UNRESOLVED, WRITTEN
 from ledger.values import Json
-from reviews import deciding, proposing, revisions
+from reviews import deciding, proposing, revisions, voiding
 from reviews.evidence import Evidence
 from reviews.models import Case, Proposal, Status
 from reviews.views.lines import shown_lines
@@ -84,6 +84,7 @@ def _render(
     """Always the whole case from fresh rows: a digest never arrives without its command."""
     case = _case(request, case_id)
     proposal = case.latest()
+    original = proposal.command.original
     context = {
         **_progress(case),
         **_actions(request.user, case, proposal),
@@ -92,6 +93,8 @@ def _render(
         "lines": shown_lines(proposal),
         "evidence": [Evidence.model_validate(evidence) for evidence in proposal.evidence],
         "approval": Approval.objects.filter(digest=proposal.digest).order_by("pk").last(),
+        "original": original and Operation.objects.get(pk=original.operation),
+        "undone_by": Operation.objects.filter(original__case_id=case.id).order_by("created_at"),
         "error": refusal,
         "notice": notice,
         "reason": request.POST.get("reason", ""),
@@ -112,11 +115,18 @@ def _progress(case: Case) -> Json:
 
 def _actions(user: User, case: Case, proposal: Proposal) -> Json:
     decides = case.status == Status.OPEN and access.holds(user, Role.REVIEWER, case.entity_id)
-    revisable = revisions.sent_operation(case) is None
+    sent = revisions.sent_operation(case)
+    revisable, undoable = sent is None, sent and sent.state in WRITTEN and case.kind != "void"
+    roles = set(user.grants.filter(entity=case.entity_id).values_list("role", flat=True))
     return {
+        "roles": roles,
+        "investigates": roles & set(access.READS_OPERATIONS),
+        "sent": sent,
+        "may_void": undoable and roles & set(voiding.PROPOSERS),
+        "may_credit": undoable and case.kind == "invoice" and Role.CLERK in roles,
         "decides": decides,
         "not_approvable": decides and _why_not(user, case, proposal),
-        "may_check": revisable and case.entity in access.entities(user, *proposing.CHECKERS),
+        "may_check": revisable and roles & set(proposing.CHECKERS),
         "may_revise": revisable
         and case.kind != "void"
         and access.holds(user, Role.CLERK, case.entity_id),

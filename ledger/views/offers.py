@@ -1,0 +1,62 @@
+"""Each action on the investigation page, with what it does in plain words."""
+
+from dataclasses import dataclass
+
+from django.contrib.auth.models import User
+
+from ledger.refusals import Refusal
+from ledger.resolving.conditions import Situation, offered
+from ledger.states import State
+
+WORDS = {
+    "look": ("Look again", "Searches the ERP now, more widely than the workers do. It only reads."),
+    "link": (
+        "Link a bill",
+        "For a bill that you found in the ERP yourself. You see it compared before you link it.",
+    ),
+    "not_applied": (
+        "Declare not applied",
+        "Searches once more and, if nothing is there, frees the invoice for another try. "
+        "Should the bill still arrive, that is a breach.",
+    ),
+    "resend": (
+        "Resend",
+        "Checks everything again, then repeats the same write. The ERP will not apply it twice.",
+    ),
+    "post": (
+        "Post the draft",
+        "Checks everything again, then posts it. This makes no second bill.",
+    ),
+    "discard": (
+        "Discard the draft",
+        "Deletes our draft from the ERP. A posted bill is left alone.",
+    ),
+    "accept": (
+        "Accept the difference",
+        "Lets the bill stand as the ERP holds it, under your name.",
+    ),
+    "confirm": (
+        "Confirm the late bill",
+        "It equals what was approved, so it can stand as the bill.",
+    ),
+    "renew": ("Renew the approval", "Approves the same command again, so that it can be sent."),
+    "cancel": ("Cancel", "Withdraws it before it is sent."),
+}
+CANCEL_AFTER_CLAIM = "Records your wish and stops any further send. It undoes nothing already sent."
+
+
+@dataclass(frozen=True)
+class Offer:
+    action: str
+    label: str
+    effect: str
+    refusal: Refusal | None
+
+
+def offers(user: User, at: Situation) -> list[Offer]:
+    words = (
+        WORDS
+        if at.operation.state == State.READY
+        else WORDS | {"cancel": ("Cancel", CANCEL_AFTER_CLAIM)}
+    )
+    return [Offer(action, *words[action], why) for action, why in offered(user, at).items()]
