@@ -1,0 +1,1 @@
+"""From a supplier's document, or a person's typing, to an invoice that can be proposed."""

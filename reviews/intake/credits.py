@@ -1,0 +1,38 @@
+"""However a supplier writes a credit, it becomes a credit note with positive amounts."""
+
+from dataclasses import replace
+
+from reviews.intake.reading import Fields, Reading, ReadLine, Stated, negated, number, present
+
+SIGNED = {"total", "tax", "freight", "discount", "rounding", "prepaid"}
+SIGNED_ON_A_LINE = {"quantity", "discount", "charge", "amount"}
+NEGATIVE_INVOICE = "The total is negative, so this is entered as a credit note, signs reversed."
+NEGATIVE_CREDIT = (
+    "This credit note has a negative total. It is entered as a credit, signs reversed. "
+    "If the supplier means to take a credit back, change its kind to invoice."
+)
+
+
+def made_positive(reading: Reading) -> Reading:
+    reading = replace(reading, lines=tuple(map(_with_positive_price, reading.lines)))
+    fields = reading.fields
+    if number(fields.get("total")) >= 0:
+        return reading
+    note = NEGATIVE_CREDIT if str(fields.get("kind")) == "credit_note" else NEGATIVE_INVOICE
+    kind = Stated("credit_note", fields["total"].sources)
+    return Reading(
+        present(**{**_reversed(fields, SIGNED), "kind": kind}),
+        tuple(replace(ln, fields=_reversed(ln.fields, SIGNED_ON_A_LINE)) for ln in reading.lines),
+        (note, *reading.notes),
+    )
+
+
+def _with_positive_price(line: ReadLine) -> ReadLine:
+    """A bill carries a line's sign on its quantity. The product is the same."""
+    if number(line.fields.get("unit_price")) >= 0:
+        return line
+    return replace(line, fields=_reversed(line.fields, {"unit_price", "quantity"}))
+
+
+def _reversed(fields: Fields, names: set[str]) -> Fields:
+    return present(**{name: negated(v) if name in names else v for name, v in fields.items()})

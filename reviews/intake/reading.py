@@ -1,0 +1,80 @@
+"""What a document says, whatever its format. Each value names where it was found."""
+
+import datetime as dt
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from types import MappingProxyType
+
+from ledger.refusals import Refusal
+
+
+class NotReadable(Refusal):
+    """The file is not an invoice that can be read. Says why."""
+
+
+@dataclass(frozen=True)
+class XmlPath:
+    path: str
+
+    def __str__(self) -> str:
+        return self.path
+
+
+Source = XmlPath  # a reader of pages adds its page and box to this
+
+
+@dataclass(frozen=True)
+class Stated:
+    """A sum has the source of each of its parts."""
+
+    value: str | Decimal | dt.date
+    sources: tuple[Source, ...]
+
+    def __str__(self) -> str:
+        return f"{self.value:f}" if isinstance(self.value, Decimal) else str(self.value)
+
+
+Fields = Mapping[str, Stated]
+
+
+@dataclass(frozen=True)
+class ReadLine:
+    """description, quantity, unit, unit_price, price_per, discount, charge, amount, and the
+    supplier's own references: order and order_line."""
+
+    source: Source
+    fields: Fields
+
+
+@dataclass(frozen=True)
+class Reading:
+    """kind, invoice, date, due_date, currency, total, tax, freight, discount, rounding, prepaid,
+    vendor_name, vendor_tax_id, order and bank_account. What is not certain is left out.
+
+    `total` is with tax, before prepayment and rounding. `notes` are for the person.
+    """
+
+    fields: Fields
+    lines: tuple[ReadLine, ...]
+    notes: tuple[str, ...] = ()
+
+
+def present(**fields: Stated | None) -> Fields:
+    return MappingProxyType({name: stated for name, stated in fields.items() if stated})
+
+
+def number(stated: Stated | None) -> Decimal:
+    """Zero for an amount that the document leaves out."""
+    return stated.value if stated and isinstance(stated.value, Decimal) else Decimal(0)
+
+
+def negated(stated: Stated | None) -> Stated | None:
+    return stated and Stated(0 - number(stated), stated.sources)
+
+
+def summed(*parts: Stated | None) -> Stated | None:
+    if not (found := [part for part in parts if part]):
+        return None
+    sources = tuple(source for part in found for source in part.sources)
+    return Stated(sum(map(number, found), Decimal(0)), sources)
