@@ -1,6 +1,6 @@
 from django.urls import path
 
-from reviews.views import case, queue
+from reviews.views import case, entry, queue, upload
 
 urlpatterns = [
     path("cases/", queue.queue, name="queue"),
@@ -9,7 +9,9 @@ urlpatterns = [
     path("cases/<uuid:case_id>/approve", case.approve, name="approve"),
     path("cases/<uuid:case_id>/reject", case.reject, name="reject"),
     path("cases/<uuid:case_id>/check-again", case.check_again, name="check-again"),
-    path("cases/<uuid:case_id>/revise", case.show, name="revise"),
-    path("documents/<uuid:document_id>/file", case.show, name="document-file"),
-    path("cases/new", queue.queue, name="upload"),
+    path("cases/<uuid:case_id>/revise", entry.revise, name="revise"),
+    path("documents/<uuid:document_id>/file", upload.document_file, name="document-file"),
+    path("cases/new", upload.upload, name="upload"),
+    path("cases/enter", entry.blank, name="enter"),
+    path("documents/<uuid:document_id>/enter", entry.from_document, name="enter-document"),
 ]

@@ -1,0 +1,65 @@
+"""Turns a sheet into an `Invoice`, or marks each field that stands in the way."""
+
+from pydantic import ValidationError
+
+from ledger.refusals import Refusal
+from ledger.values import Json, problems
+from reviews.intake.sheet import Part, Sheet
+from reviews.invoice import AMOUNTS, LINE_AMOUNTS, MAX_LINES, Invoice
+
+NUMBERS = {*AMOUNTS, *LINE_AMOUNTS, "quantity", "unit_price", "price_per"}
+MARKED = "Nothing was proposed. Correct the marked fields."
+
+
+def invoice_from(sheet: Sheet, fixed: Json) -> Invoice:
+    """`fixed` is what the person does not type: the entity, and what a revision replaces."""
+    lines, orders = [line for line in sheet.lines if not line.is_empty], sheet.orders
+    body = _values(sheet.header) | fixed | {"lines": [_line(line, orders) for line in lines]}
+    body.pop("orders", None)
+    try:
+        invoice = Invoice.model_validate(body)
+    except ValidationError as error:
+        raise Refusal(" ".join([MARKED, *_mark(error, sheet.header, lines)])) from error
+    if any(part.errors for part in (sheet.header, *lines)):  # an optional field was left out
+        raise Refusal(MARKED)
+    return invoice
+
+
+def _values(part: Part) -> Json:
+    values: Json = {}
+    for name in filter(part.__getitem__, part.typed):
+        try:
+            values[name] = part.number(name) if name in NUMBERS else part[name]
+        except ValueError as error:
+            part.errors[name] = str(error)
+    return values
+
+
+def _line(line: Part, orders: list[str]) -> Json:
+    if line["order_line"] and not line["order"] and len(orders) == 1:
+        line.typed["order"] = orders[0]
+    if line["order_line"] and not line["order"]:
+        line.errors["order"] = "Say which order this line is on."
+    elif line["order"] and not line["order_line"]:
+        line.errors["order_line"] = "Choose the order's line, or clear the order."
+    elif line["order"] and line["account"]:
+        line.errors["account"] = "Only for a line with no order. Clear one or the other."
+    return _values(line)
+
+
+def _mark(error: ValidationError, header: Part, lines: list[Part]) -> list[str]:
+    """Returns the problems that belong to no one field."""
+    rest = []
+    for path, why in problems(error):
+        match path.split("."):
+            case ["lines"]:
+                rest.append(f"Enter between 1 and {MAX_LINES:,} lines.")
+            case ["lines", index, name]:
+                lines[int(index)].errors.setdefault(name, why)
+            case ["lines", index] if lines[int(index)].errors:
+                pass  # `_line` has said it at the field
+            case [name] if name in header.typed:
+                header.errors.setdefault(name, why)
+            case _:
+                rest.append(f"{path}: {why}")
+    return rest

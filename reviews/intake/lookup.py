@@ -1,0 +1,111 @@
+"""What the ERP knows of a sheet's vendor and orders. An ERP's silence is said, never raised."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import TypeVar
+
+from ledger.erp.deadline import deadline
+from ledger.erp.port import Reader, Unreadable
+from ledger.erp.records import LineKey, Order, OrderLine, Vendor, received
+from ledger.models import Entity
+from reviews.intake.sheet import Part, Sheet
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 15  # for all reads together: a person is waiting, and can do without them
+MAX_CHOICES = 10
+
+
+@dataclass(frozen=True)
+class FoundOrder:
+    order: Order
+    received: dict[LineKey, Decimal] | None  # None: the receipts could not be read
+
+    @property
+    def lines(self) -> list[tuple[OrderLine, Decimal | None]]:
+        got, order = self.received, self.order
+        return [(line, None if got is None else got[order.id, line.id]) for line in order.lines]
+
+
+@dataclass
+class Found:
+    vendor: Vendor | None = None  # the one whose id is on the sheet
+    choices: list[Vendor] = field(default_factory=list)
+    likely: tuple[Vendor, str] | None = None  # the one clear choice, and on what grounds
+    orders: dict[str, FoundOrder] = field(default_factory=dict)  # by the name asked for
+    missing: list[str] = field(default_factory=list)
+    silence: str = ""
+
+    @property
+    def distinct_orders(self) -> list[FoundOrder]:
+        return list({found.order.id: found for found in self.orders.values()}.values())
+
+
+def look_up(entity: Entity, sheet: Sheet) -> Found:
+    with deadline(min(entity.destination.settings.timeout_seconds, PATIENCE_SECONDS)):
+        return _Asking(entity).about(sheet)
+
+
+def squashed(text: str | None) -> str:
+    """Without case, spacing or punctuation."""
+    return "".join(filter(str.isalnum, (text or "").casefold()))
+
+
+class _Asking:
+    def __init__(self, entity: Entity) -> None:
+        self.entity, self.found = entity, Found()
+
+    def about(self, sheet: Sheet) -> Found:
+        self._ask(lambda reader: self._orders(reader, sheet.orders))
+        self._ask(lambda reader: self._vendor(reader, sheet.header))
+        self.found.choices = list({v.id: v for v in self.found.choices}.values())[:MAX_CHOICES]
+        return self.found
+
+    def _ask(self, read: Callable[[Reader], T]) -> T | None:
+        try:
+            return read(self.entity.reader())
+        except Unreadable as silence:
+            self.found.silence = self.found.silence or str(silence)
+            return None
+
+    def _orders(self, reader: Reader, names: list[str]) -> None:
+        for name in names:
+            if order := reader.order(name):
+                self.found.orders[name] = self._with_receipts(order)
+            else:
+                self.found.missing.append(name)
+
+    def _with_receipts(self, order: Order) -> FoundOrder:
+        return FoundOrder(order, self._ask(lambda reader: received(reader.receipts(order.id))))
+
+    def _vendor(self, reader: Reader, header: Part) -> None:
+        found = self.found
+        if typed := header["vendor"]:
+            found.vendor = reader.vendor(typed)
+            found.choices = [] if found.vendor else reader.vendors(typed)
+            found.likely = _only(found.choices, "your search")
+            return
+        self._named_in_document(reader, header.says("vendor_tax_id"), header.says("vendor_name"))
+        if not found.likely:
+            ids = dict.fromkeys(each.order.vendor for each in found.distinct_orders)
+            theirs = [vendor for id_ in ids if (vendor := reader.vendor(id_))]
+            found.choices = theirs + found.choices
+            # A document that names someone else must not be pinned on the order's vendor.
+            found.likely = None if header.given else _only(theirs, "the order")
+
+    def _named_in_document(self, reader: Reader, tax_id: str, name: str) -> None:
+        found, ours = self.found, squashed(tax_id)
+        for search in filter(None, dict.fromkeys([tax_id, ours.upper()])):
+            found.choices += reader.vendors(search)
+            if same := [v for v in found.choices if squashed(v.tax_id) == ours]:
+                found.likely = _only(same, "tax id")
+                return
+        found.choices += reader.vendors(name) if name else []
+        same = [v for v in found.choices if squashed(v.name) == squashed(name)]
+        if not any(ours and v.tax_id for v in same):  # else the tax ids differ
+            found.likely = _only(same, "name")
+
+
+def _only(vendors: list[Vendor], grounds: str) -> tuple[Vendor, str] | None:
+    return (vendors[0], grounds) if len({vendor.id for vendor in vendors}) == 1 else None

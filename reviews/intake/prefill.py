@@ -1,0 +1,114 @@
+"""The sheet that a person starts from: blank, a document's values, or the last revision's."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+from ledger.values import Value
+from reviews.intake.reading import (
+    Fields,
+    Reading,
+    ReadLine,
+    Stated,
+    negated,
+    number,
+    present,
+    summed,
+)
+from reviews.intake.sheet import HEADER, LINE, Part, Sheet
+from reviews.invoice import Invoice
+
+BLANK_LINES = 3
+CHARGE = "+"  # ends the origin of a line that holds another line's charge
+# The supplier's references are clues for pairing. They need not be the ERP's ids.
+READ_ON_A_LINE = tuple(name for name in LINE if name not in {"order", "order_line"})
+
+
+def blank() -> Sheet:
+    return Sheet(lines=[Part() for _ in range(BLANK_LINES)])
+
+
+def from_invoice(invoice: Invoice) -> Sheet:
+    lines = [_part(_set_in(line), LINE, str(n)) for n, line in enumerate(invoice.lines)]
+    sheet = Sheet(_part(_set_in(invoice), HEADER), lines)
+    sheet.header.typed["orders"] = ", ".join(order for order in sheet.orders if "," not in order)
+    return sheet
+
+
+def from_reading(reading: Reading) -> Sheet:
+    header = _part(_header(reading), HEADER)
+    lines = [part for n, line in enumerate(reading.lines) for part in _lines(str(n), line)]
+    notes = (*_prepayment(reading.fields), *reading.notes, *_gaps(header, lines))
+    return Sheet(header, lines or [Part()], notes)
+
+
+def _part(given: Fields, names: tuple[str, ...], origin: str = "", source: str = "") -> Part:
+    return Part({name: str(given.get(name, "")) for name in names}, given, origin, source)
+
+
+def _set_in(part: Value) -> Fields:
+    values = part.model_dump(exclude_defaults=True, exclude={"lines", "after", "revises"})
+    return {name: Stated(value, ()) for name, value in values.items()}
+
+
+def _header(reading: Reading) -> Fields:
+    fields = reading.fields
+    total, rounding = fields.get("total"), fields.get("rounding")
+    freight, discount = fields.get("freight"), fields.get("discount")
+    if number(freight) < 0 or number(discount) < 0:  # a negative charge is an allowance
+        freight, discount = _netted(freight, discount)
+    changed = {
+        "total": summed(total, rounding) if total and number(rounding) else total,
+        "freight": freight,
+        "discount": discount,
+        "orders": _orders(reading),
+    }
+    return present(**{**fields, **changed})
+
+
+def _orders(reading: Reading) -> Stated | None:
+    stated = [part.get("order") for part in (reading.fields, *(ln.fields for ln in reading.lines))]
+    first = {str(each): each.sources[0] for each in reversed(stated) if each}
+    names = list(dict.fromkeys(str(each) for each in stated if each))
+    return Stated(", ".join(names), tuple(first[name] for name in names)) if names else None
+
+
+def _netted(charge: Stated | None, allowance: Stated | None) -> tuple[Stated | None, Stated | None]:
+    net = summed(charge, negated(allowance))
+    return (net if number(net) > 0 else None), (negated(net) if number(net) < 0 else None)
+
+
+def _lines(origin: str, line: ReadLine) -> Iterator[Part]:
+    """A bill's line has a discount but no charge. That becomes a line of quantity 0."""
+    fields, source = line.fields, str(line.source)
+    charge, discount = _netted(fields.get("charge"), fields.get("discount"))
+    amount = fields.get("amount")
+    rest = {"discount": discount, "amount": amount and summed(amount, negated(charge))}
+    yield _part(present(**{**fields, **rest}), READ_ON_A_LINE, origin, source)
+    if charge:
+        words = Stated(f"Charge on {fields.get('description', 'the line above')}", ())
+        zero = Stated(Decimal(0), ())
+        own = present(description=words, quantity=zero, unit_price=zero, amount=charge)
+        yield _part(own, READ_ON_A_LINE, origin + CHARGE, source)
+
+
+def _prepayment(fields: Fields) -> Iterator[str]:
+    if number(prepaid := fields.get("prepaid")):
+        yield (
+            f"The document says that {fields.get('currency', '')} {number(prepaid):,f} is already "
+            "paid. The total here is the whole amount: set the prepayment against it in the ERP."
+        )
+
+
+def _gaps(header: Part, lines: list[Part]) -> Iterator[str]:
+    for n, line in enumerate(lines, 1):
+        if line.origin.endswith(CHARGE):
+            yield f"Line {n} holds the net charge on line {n - 1}, as a price correction."
+        if number(line.given.get("quantity")) * number(line.given.get("amount")) < 0:
+            yield f"Line {n} has a quantity and an amount of opposite signs. Both are as stated."
+    parts = [header.given.get(name) for name in ("freight", "tax", "rounding")]
+    parts += [negated(header.given.get("discount")), *(line.given.get("amount") for line in lines)]
+    total, added = header.given.get("total"), number(summed(*parts))
+    if not lines:
+        yield "The document has no lines. Enter at least one."
+    elif total and number(total) != added:
+        yield f"The total is {number(total):,f}, but the amounts read come to {added:,f}."

@@ -1,0 +1,26 @@
+"""Uses the proposal form as a browser does: sends back what the page holds."""
+
+from django.core.files.uploadedfile import SimpleUploadedFile
+from lxml import html
+
+
+def upload(client, content, entity="US01", name="invoice.xml"):
+    data = {"entity": entity, "file": SimpleUploadedFile(name, content)}
+    return client.post("/cases/new", data, follow=True)
+
+
+def values(page):
+    [form] = html.fromstring(page.content.decode()).xpath("//form[@class='entry']")
+    return {box.name: box.value or "" for box in form.iter("input", "select", "textarea")}
+
+
+def press(page, button, value="", **typed):
+    """`lines_0_amount="5"` types into `lines-0-amount`."""
+    typed = {k.replace("_", "-", 2) if k.startswith("lines") else k: v for k, v in typed.items()}
+    address = page.wsgi_request.get_full_path()
+    return page.client.post(address, values(page) | typed | {button: value})
+
+
+def errors(page):
+    found = html.fromstring(page.content.decode()).xpath("//p[@class='errorlist']")
+    return {each.getparent().get("id").removesuffix("-about"): each.text for each in found}
