@@ -1,5 +1,6 @@
 """Installs the wheel in a new environment and runs its demo, far from the checkout."""
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -8,7 +9,6 @@ from pathlib import Path
 from tests.installation import Installation
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-PAGES = ("/sign-in", "/static/css/base.css", "/static/django_htmx/htmx.min.js")
 
 
 def install(folder: Path) -> Path:
@@ -30,11 +30,12 @@ def main() -> None:
         folder = Path(scratch)
         with Installation(folder, programs=install(folder), embedded=True) as product:
             product.start("demo")
-            for page in PAGES:
-                product.http.get(page).raise_for_status()
-            reviewer = product.sign_in("reviewer", product.announced("Password"))
-            if "INV8420" not in reviewer.page("/cases/"):
-                sys.exit("The wheel's demo has no INV8420 in its queue.")
+            queue = product.sign_in("reviewer", product.announced("Password")).page("/cases/")
+            static = re.findall(r'"(/static/[^"]+)"', queue)
+            if "INV8420" not in queue or not static:
+                sys.exit("The wheel's queue lacks INV8420, or links to no static file.")
+            for path in static:
+                product.http.get(path).raise_for_status()
             product.http.get(product.announced("Sandbox ERP")).raise_for_status()
     print("The wheel's demo serves its pages, its static files and the sandbox ERP.")
 
