@@ -1,0 +1,111 @@
+"""From a supplier's file to one posted bill in real Tryton, through a lost reply."""
+
+import threading
+from contextlib import closing
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.chromium import approve, state
+from tests.installation import Installation
+from tests.tryton.clerk import Clerk
+from tests.tryton.proxy import DRAFT, POST, Proxy
+from tests.tryton.server import running
+
+pytestmark = pytest.mark.tryton
+
+OURS = Path(__file__).with_name("invoice.xml")
+# CEN's public example has a licence of its own, so it is used only if it lies beside the checkout.
+PUBLIC = Path(__file__).parents[3] / "shared/invoices/xml/cen-se-datait.xml"
+INVOICES = [PUBLIC, OURS] if PUBLIC.exists() else [OURS]
+
+
+class Outage(Proxy):
+    """Hangs up on every call after a lost reply, so that the doubt lasts until it has been seen."""
+
+    def __init__(self, upstream):
+        super().__init__(upstream)
+        self.over = threading.Event()
+
+    def relay(self, path, headers, body):
+        if self.dropped and not self.over.is_set():
+            return None
+        return super().relay(path, headers, body)
+
+
+@pytest.fixture
+def own_tryton(tmp_path_factory):
+    """Each test bills the seed's one Swedish order in full, so each needs a fresh copy."""
+    with running(tmp_path_factory.mktemp("tryton")) as server:
+        yield server
+
+
+@pytest.fixture
+def books(own_tryton):
+    with closing(Clerk(own_tryton, "SE01")) as clerk:
+        yield clerk
+
+
+@pytest.fixture
+def outage(own_tryton):
+    with Outage(own_tryton.url) as proxy:
+        yield proxy
+
+
+@pytest.fixture
+def product(own_tryton, outage, tmp_path):
+    with Installation(tmp_path, own_tryton.environ) as product:
+        roles = {role: role for role in ("clerk", "reviewer", "operator")}
+        product.set_up(own_tryton.settings(url=outage.url), "SE01", **roles)
+        product.start()
+        yield product
+
+
+def upload_and_propose(page, invoice):
+    """Gives the case's address. The clerk types nothing: the form's suggestions must be right."""
+    page.get_by_role("link", name="New invoice").click()
+    page.get_by_label("Invoice file").set_input_files(invoice)
+    page.get_by_role("button", name="Upload and read").click()
+    expect(page.locator("#vendor-found")).to_contain_text("Ubiquitous IT")
+    paired = [box.input_value() for box in page.get_by_label("Order line", exact=True).all()]
+    assert len(set(paired) - {""}) == 3
+    page.get_by_role("button", name="Propose for review").click()
+    expect(page.locator(".headline")).to_have_text("SEK 10,158.00")
+    return page.url
+
+
+@pytest.mark.parametrize("invoice", INVOICES, ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    ("calls", "committed"), [(DRAFT, "draft"), ((POST,), "posted")], ids=["create", "post"]
+)
+def test_a_lost_reply_ends_in_one_posted_bill(
+    product, books, outage, visit, invoice, calls, committed
+):
+    case = visit(upload_and_propose(visit(product.url, "clerk"), invoice), "reviewer")
+    findings = case.locator("section").filter(has=case.get_by_role("heading", name="Findings"))
+    expect(findings.get_by_role("listitem").locator(".status")).to_have_text(["freight"])
+    assert books.bills("UIT", "posted") == []
+
+    outage.drop_reply(*calls)
+    approve(case, "Freight was agreed.")
+
+    expect(state(case)).to_have_text("unknown")
+    dashboard = visit(product.url, "operator")
+    row = dashboard.get_by_role("row").filter(has_text="10,158.00")
+    expect(row.locator(".status")).to_have_text("unknown")
+    total = Decimal("10158.00")
+    assert [(b["state"], b["total_amount"]) for b in books.bills("UIT")] == [(committed, total)]
+
+    outage.over.set()
+
+    expect(row.locator(".status")).to_have_text("confirmed")
+    expect(state(case)).to_have_text("confirmed")
+    (bill,) = books.bills("UIT")
+    assert (bill["state"], bill["total_amount"]) == ("posted", total)
+    assert bill["tax_amount"] == Decimal("1821.50")
+    expect(case.get_by_role("heading", level=1)).to_contain_text(bill["reference"])
+    assert len(outage.dropped) == 1
+    assert (sum(map(outage.calls.count, DRAFT)), outage.calls.count(POST)) == (1, 1)
+    assert "whole" in product.output("audit", "verify")
