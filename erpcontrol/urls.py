@@ -4,6 +4,7 @@ from django.urls import URLPattern, include, path
 
 from erpcontrol import navigation
 from erpcontrol.api import api
+from ledger.signals import strip
 
 api_urls = api.urls
 for route in api_urls[0]:
@@ -16,5 +17,6 @@ urlpatterns = [
     path("sign-out", LogoutView.as_view(), name="sign-out"),
     path("", include("reviews.urls")),
     path("", include("ledger.urls")),
+    path("operations/health", strip.refresh, name="health-strip"),
     path("api/v1/", api_urls),
 ]

@@ -1,0 +1,53 @@
+"""The dashboard's health strip and charts. Its page links `css/signals.css`."""
+
+from collections.abc import Sequence
+
+from django import template
+
+from ledger import clock
+from ledger.models import Entity
+from ledger.signals import strip
+from ledger.signals.charts import Bar, charts, window_start
+from ledger.signals.measures import measure
+from ledger.values import Json
+
+register = template.Library()
+
+# Heights are pixels and widths are percentages: a chart stretches, and its text never does.
+BASELINE, TALLEST, SHORTEST = 68, 50, 2
+ROW_HEIGHT, WIDEST = 22, 44
+
+
+@register.inclusion_tag(strip.TEMPLATE)
+def health(entities: Sequence[Entity]) -> Json:
+    return strip.context(entities)
+
+
+@register.inclusion_tag("ledger/signals/charts.html")
+def signal_charts(entities: Sequence[Entity]) -> Json:
+    now = clock.now()
+    return {"charts": charts(measure(entities, window_start(now), now), now)}
+
+
+@register.filter
+def as_columns(bars: Sequence[Bar]) -> list[Json]:
+    most, step = max(bar.count for bar in bars) or 1, 100 / len(bars)
+    heights = [max(round(TALLEST * bar.count / most), SHORTEST) for bar in bars]
+    return [
+        {
+            "bar": bar,
+            "x": f"{step * (place + 0.5):.1f}%",
+            "top": BASELINE - height,
+            "height": height,
+        }
+        for place, (bar, height) in enumerate(zip(bars, heights, strict=True))
+    ]
+
+
+@register.filter
+def as_rows(bars: Sequence[Bar]) -> list[Json]:
+    most = max((bar.count for bar in bars), default=1)
+    return [
+        {"bar": bar, "y": place * ROW_HEIGHT, "width": f"{max(WIDEST * bar.count / most, 1):.1f}%"}
+        for place, bar in enumerate(bars)
+    ]
