@@ -37,6 +37,13 @@ class Range(Value):
         )
 
 
+class Step(Value):
+    """Another command, which must be confirmed before this one is sent."""
+
+    case: UUID
+    digest: str
+
+
 class Original(Value):
     """The bill that a void or credit note undoes, as it was read."""
 
@@ -65,7 +72,7 @@ class Command(Value):
     pins: tuple[Pin, ...]
     ranges: tuple[Range, ...] = ()
     seen: tuple[str, ...] = ()  # look-alikes shown to the reviewer: "bill:ID" or "case:ID"
-    after: tuple[str, ...] = ()  # digests of the commands that must be confirmed first
+    after: tuple[Step, ...] = ()
     original: Original | None = None
 
     def voids(self) -> Original:

@@ -2,7 +2,6 @@
 
 import base64
 import datetime as dt
-import re
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -13,9 +12,6 @@ from ledger.erp.records import ErpBill
 from ledger.values import digest
 
 WRITE_KEY_LENGTH = 16  # 80 bits; with an operation's short id it fits SAP's 25 characters
-
-_LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)")
-_PUNCTUATION = re.compile(r"[\W_]")
 
 
 @dataclass(frozen=True)
@@ -64,18 +60,31 @@ def write_key(business_key: str, voided: int) -> str:
 
 def same_number(one: str, other: str) -> bool:
     """Equal apart from case, spacing, punctuation and leading zeros."""
-    return any(a == b for a, b in zip(_spellings(one), _spellings(other), strict=True))
+    ours, theirs = _characters(one), _characters(other)
+    return len(ours) == len(theirs) and all(
+        a == b and max(a_least, b_least) <= min(a_most, b_most)
+        for (a, a_least, a_most), (b, b_least, b_most) in zip(ours, theirs, strict=True)
+    )
 
 
 def loose_number(number: str) -> str:
     """Equal wherever `same_number` holds, and sometimes elsewhere: an index for candidates."""
-    return _spellings(number)[0].replace("0", "")[:64]
+    return "".join(character for character, _, _ in _characters(number))[:64]
 
 
-def _spellings(number: str) -> tuple[str, str]:
-    # Which zeros lead depends on whether punctuation goes first: "26-001" is "26-1" and "26001".
-    text = unicodedata.normalize("NFKC", number).casefold()
-    return (
-        _PUNCTUATION.sub("", _LEADING_ZEROS.sub("", text)),
-        _LEADING_ZEROS.sub("", _PUNCTUATION.sub("", text)),
-    )
+def _characters(number: str) -> list[tuple[str, int, int]]:
+    """Each letter or digit but 0, then the end, with the fewest and most zeros that precede it.
+
+    A zero that leads its group may be padding or not: "26-001" is both "26-1" and "26001".
+    """
+    characters, least, most, after_digit = [], 0, 0, False
+    for character in unicodedata.normalize("NFKC", number).casefold():
+        if character == "0":
+            least, most = least + after_digit, most + 1
+            continue
+        if character.isalnum():
+            characters.append((character, least, most))
+            least = most = 0
+        after_digit = character.isdigit()
+    # Zeros at the end pad nothing, so one of them is always a digit of the number.
+    return [*characters, ("", max(least, min(most, 1)), most)]

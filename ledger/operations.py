@@ -117,7 +117,14 @@ def put_off(operation: Operation, **changes: Any) -> None:
     age = now - operation.changed_at
     pause = min(age / 2, EARLY_LOOK) if age < EARLY else min(age / 10, SLOWEST_LOOK)
     due = unchanged(operation).filter(due_at__isnull=False)
-    due.update(due_at=now + max(pause * jitter.uniform(0.75, 1), FIRST_LOOK), **changes)
+    due.update(
+        due_at=now + max(pause * jitter.uniform(0.75, 1), FIRST_LOOK), woken_at=None, **changes
+    )
+
+
+def after_tries(count: int) -> dt.timedelta:
+    """Back-off for a write that the ERP keeps turning away: it doubles with each try."""
+    return min(FIRST_LOOK * (1 << min(count - 1, 10)), SLOWEST_LOOK) * jitter.uniform(1, 1.25)
 
 
 def siblings(operation: Operation) -> QuerySet[Operation]:

@@ -37,7 +37,8 @@ class Packet:
     vendor: Vendor | None = None
     orders: list[Order] = field(default_factory=list)
     receipts: list[Receipt] = field(default_factory=list)
-    bills: list[ErpBill] = field(default_factory=list)
+    supplier_bills: list[ErpBill] = field(default_factory=list)
+    bills: list[ErpBill] = field(default_factory=list)  # those of them that are like this one
     obstacles: list[str] = field(default_factory=list)
     original: ErpBill | None = None  # what a void or credit note undoes
     evidence: list[Evidence] = field(default_factory=list)
@@ -131,6 +132,7 @@ class _Gathering:
         if bills is not None:
             ours, aliases = Header.of(self.packet.bill), self.packet.aliases
             alike = [bill for bill in bills if ours.likeness(Header.of(bill), aliases)]
+            self.packet.supplier_bills += bills
             self.packet.bills += alike
             self._listed(
                 "bills",

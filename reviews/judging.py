@@ -4,8 +4,10 @@ from collections.abc import Set
 from fractions import Fraction
 from uuid import UUID
 
+from django.db.models import F
+
 from ledger import clock, money, originals
-from ledger.command import Command, Original
+from ledger.command import Command, Original, Step
 from ledger.compare import fingerprint
 from ledger.erp.records import Order
 from ledger.models import Entity, Operation
@@ -121,7 +123,7 @@ def _facts(entity: Entity, case: Case, invoice: Invoice, packet: Packet) -> Fact
         bank_account=invoice.bank_account,
         rules=entity.rules,
         vendor=packet.vendor,
-        orders=_with_pending(entity, case, packet.orders),
+        orders=_with_pending(entity, case, packet),
         receipts=packet.receipts,
         bills=packet.bills,
         cases=_other_cases(entity, case, packet),
@@ -131,8 +133,8 @@ def _facts(entity: Entity, case: Case, invoice: Invoice, packet: Packet) -> Fact
     )
 
 
-def _with_pending(entity: Entity, case: Case, orders: list[Order]) -> list[Order]:
-    pending = turns.pending(entity, orders, clock.now(), apart_from=case.id)
+def _with_pending(entity: Entity, case: Case, packet: Packet) -> list[Order]:
+    pending = turns.pending(entity, packet.orders, packet.supplier_bills, apart_from=case.id)
 
     def counted(order: Order) -> Order:
         lines = tuple(
@@ -140,7 +142,7 @@ def _with_pending(entity: Entity, case: Case, orders: list[Order]) -> list[Order
         )
         return order.model_copy(update={"lines": lines})
 
-    return [counted(order) for order in orders]
+    return [counted(order) for order in packet.orders]
 
 
 def _other_cases(entity: Entity, case: Case, packet: Packet) -> list[OtherCase]:
@@ -162,10 +164,15 @@ def _other_cases(entity: Entity, case: Case, packet: Packet) -> list[OtherCase]:
     ]
 
 
-def _steps(entity: Entity, case: Case, after: list[UUID]) -> tuple[str, ...]:
-    earlier = Proposal.objects.filter(pk__in=after, case__entity=entity).exclude(case=case.pk)
-    digests = dict(earlier.values_list("pk", "digest"))
-    if unknown := set(after) - digests.keys():
+def _steps(entity: Entity, case: Case, after: list[UUID]) -> list[Step]:
+    """Each as its case stands now, so that another try waits for no revision that is gone."""
+    named = Proposal.objects.filter(pk__in=after, case__entity=entity).exclude(case=case.pk)
+    cases = dict(named.values_list("pk", "case"))
+    if unknown := set(after) - cases.keys():
         ids = ", ".join(sorted(map(str, unknown)))
         raise Refusal(f"after: {ids} is not a proposal of another case in {entity}.")
-    return tuple(sorted(digests.values()))
+    latest = Proposal.objects.filter(case__in=cases.values(), revision=F("case__revision"))
+    return [
+        Step(case=id_, digest=digest)
+        for id_, digest in sorted(latest.values_list("case", "digest"))
+    ]

@@ -11,6 +11,7 @@ urlpatterns = [
     path("cases/<uuid:case_id>/reject", case.reject, name="reject"),
     path("cases/<uuid:case_id>/check-again", case.check_again, name="check-again"),
     path("cases/<uuid:case_id>/revise", entry.revise, name="revise"),
+    path("cases/<uuid:case_id>/credit", entry.credit, name="credit"),
     path("documents/<uuid:document_id>/file", upload.document_file, name="document-file"),
     path("cases/new", upload.upload, name="upload"),
     path("cases/enter", entry.blank, name="enter"),

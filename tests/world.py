@@ -11,7 +11,7 @@ from ledger import triggers
 from ledger.authority import tokens
 from ledger.authority.setup import Setup, apply
 from ledger.models import Operation, Role
-from ledger.writing import sweep
+from ledger.writing import scan, sweep
 from reviews import deciding, proposing
 from reviews.invoice import Invoice
 from reviews.models import Case
@@ -130,6 +130,27 @@ class World:
         sweep.sweep()
         while self.messages:
             sweep.advance(self.messages.pop(0))
+
+    def scan(self):
+        scan.scan_destination("main")
+
+    def unknown(self, fault="lose_request", *args, **fields):
+        self.erp.inject(fault)
+        operation = self.approved(*args, **fields)
+        self.work()
+        assert self.outcome(operation)[0] == "unknown"
+        return operation
+
+    def confirmed(self, *args, **fields):
+        operation = self.approved(*args, **fields)
+        self.work()
+        assert self.outcome(operation)[0] == "confirmed"
+        return operation
+
+    def try_again(self, operation):
+        """A new revision of its case, on fresh evidence."""
+        case = Case.objects.get(pk=operation.case_id)
+        return proposing.check_again(self.user("operator"), case, case.latest().digest).proposal
 
     def work_for(self, rounds=6, minutes=20):
         """By default, long enough to outlast a lease, the settle window and several look-ups."""

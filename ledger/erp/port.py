@@ -37,7 +37,7 @@ class Settings(Value):
         address = HttpUrl(url)
         if address.username or address.password or address.query or address.fragment:
             raise ValueError("Give the address alone; name its secret in secret_env.")
-        return url.rstrip("/")
+        return str(address).rstrip("/")
 
     def secret(self) -> str:
         if self.secret_env is None:

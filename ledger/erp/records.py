@@ -23,8 +23,15 @@ class Record(Value):
     @classmethod
     def _null_is_absent(cls, data: Any) -> Any:
         if isinstance(data, dict):
-            return {name: value for name, value in data.items() if value is not None}
+            return {name: _storable(value) for name, value in data.items() if value is not None}
         return data
+
+
+def _storable(value: Any) -> Any:
+    """Some ERPs pad text with NUL, which PostgreSQL cannot store."""
+    if isinstance(value, list):
+        return [_storable(item) for item in value]
+    return value.replace("\0", "") if isinstance(value, str) else value
 
 
 class Vendor(Record):
@@ -49,6 +56,13 @@ class OrderLine(Record):
     tax_rate: Number | None = None  # percent
     needs_receipt: bool = True
     pending: Number = Decimal(0)  # not the ERP's word: in our operations, not yet in `billed`
+
+    def ratio(self, unit: str | None) -> Decimal | None:
+        """How many of this line's own units one of these holds. None: no conversion is known."""
+        if not unit or unit.casefold() == (self.unit or "").casefold():
+            return Decimal(1)
+        ratios = {other.casefold(): ratio for other, ratio in self.units.items()}
+        return ratios.get(unit.casefold(), None if self.unit or self.units else Decimal(1))
 
 
 class Order(Record):
@@ -78,6 +92,7 @@ class ErpBillLine(Record):
     order_line: str | None = None
     description: str = ""
     quantity: Number | None = None
+    unit: str | None = None
     amount: Number | None = None
 
 

@@ -143,7 +143,7 @@ class Attempt(AppendOnly):
     number = models.PositiveIntegerField()
     step = models.CharField(max_length=10)  # the writer's method
     presumed = models.BooleanField(default=False)  # no send is on record, but one may have happened
-    billed = models.JSONField(default=list)  # [order, line, billed before, quantity] at the claim
+    billed = models.JSONField(default=list)  # [order, line, `turns.unexplained`, quantity]
     claimed_at = models.DateTimeField()
     deadline = models.DateTimeField(db_index=True)
 

@@ -145,7 +145,13 @@ CONDITIONS: Mapping[str, Condition] = {
 }
 
 
-def check(action: str, user: User, at: Situation) -> None:
+def check_first(action: str, user: User, operation: Operation) -> None:
+    """Without the lock, before an action that reads the ERP."""
+    operation.refresh()
+    _check(action, user, Situation.of(operation))
+
+
+def _check(action: str, user: User, at: Situation) -> None:
     condition = CONDITIONS[action]
     _require_role(condition, user, at)
     if at.operation.state not in condition.states:
@@ -182,5 +188,5 @@ def allowed(action: str, user: User, operation: Operation) -> Iterator[Situation
     with access.locked(operation.entity_id) as entity:
         operation.refresh()
         at = Situation.of(operation, entity)
-        check(action, user, at)
+        _check(action, user, at)
         yield at

@@ -11,12 +11,12 @@ from ledger.models import Operation, Wish
 from ledger.operations import move, note, update
 from ledger.outcome import Lookup
 from ledger.refusals import Conflict, Refusal, required_reason
-from ledger.resolving.conditions import Situation, allowed, check
+from ledger.resolving.conditions import Situation, allowed, check_first
 from ledger.states import State
 from ledger.wake import wake
 from ledger.writing import slots
 from ledger.writing.lookup import record
-from ledger.writing.reconcile import reconcile, store_conclusion
+from ledger.writing.reconcile import reconcile, store_conclusion, taken
 
 
 def look_again(user: User, operation: Operation) -> None:
@@ -28,7 +28,7 @@ def look_again(user: User, operation: Operation) -> None:
 
 def bill_to_link(user: User, operation: Operation, erp_id: str) -> ErpBill:
     """Reads the bill, for the operator to compare before they link it."""
-    check("link", user, Situation.of(operation))
+    check_first("link", user, operation)
     erp_id = erp_id.strip()
     if not erp_id or not erp_id.isprintable():
         raise Refusal("Give the bill's id in the ERP.")
@@ -59,7 +59,7 @@ def link(user: User, operation: Operation, erp_id: str, seen: str, reason: str) 
 def declare_not_applied(user: User, operation: Operation, reason: str) -> None:
     """On an empty look-up that began after the last deadline plus the settle window."""
     reason = required_reason(reason)
-    check("not_applied", user, Situation.of(operation))
+    check_first("not_applied", user, operation)
     reconcile(operation, thorough=True)
     with allowed("not_applied", user, operation) as at:
         _check_empty(at)
@@ -93,8 +93,7 @@ def _check_linkable(operation: Operation, bill: ErpBill) -> None:
     """A link cannot be undone, so a mistyped id must not get through."""
     if bill.void or bill.draft:
         raise Refusal(f"Bill {bill.id} is {'void' if bill.void else 'a draft'}.")
-    taken = Operation.objects.filter(entity=operation.entity_id, erp_id=bill.id).exists()
-    if taken or bill.operation not in {None, "", str(operation.id)}:
+    if taken(operation, bill.id) or bill.operation not in {None, "", str(operation.id)}:
         raise Refusal(f"Bill {bill.id} belongs to another operation.")
     ours, its = operation.header, Header.of(bill)
     alike = [

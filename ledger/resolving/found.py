@@ -4,13 +4,15 @@ from django.contrib.auth.models import User
 
 from ledger import access, approvals, audit
 from ledger.compare import fingerprint
+from ledger.erp.records import ErpBill
 from ledger.models import Operation, Wish
 from ledger.operations import move, note, update
 from ledger.refusals import Conflict, required_reason
-from ledger.resolving.conditions import Situation, allowed, check
+from ledger.resolving.conditions import allowed, check_first
 from ledger.states import State
 from ledger.wake import wake
-from ledger.writing.reconcile import reconcile, settle_original
+from ledger.writing.history import history
+from ledger.writing.reconcile import reconcile, settle_original, taken
 
 
 def accept(user: User, operation: Operation, seen: str, reason: str) -> None:
@@ -21,17 +23,14 @@ def accept(user: User, operation: Operation, seen: str, reason: str) -> None:
         bill = at.sole_bill()
         if fingerprint(bill) != seen:
             raise Conflict(f"Bill {bill.id} changed while you were reading. Compare it again.")
-        facts = {"erp_id": bill.id, "fingerprint": seen}
-        move(operation, State.ACCEPTED, access.actor(user), detail=reason, **facts)
+        _let_stand(user, operation, State.ACCEPTED, bill, reason)
 
 
 def confirm_late(user: User, operation: Operation, reason: str) -> None:
     reason = required_reason(reason)
     _read_first("confirm", user, operation)
     with allowed("confirm", user, operation) as at:
-        bill = at.sole_bill()
-        facts = {"erp_id": bill.id, "fingerprint": fingerprint(bill)}
-        move(operation, State.CONFIRMED, access.actor(user), detail=reason, **facts)
+        _let_stand(user, operation, State.CONFIRMED, at.sole_bill(), reason)
         settle_original(operation, at.known)
 
 
@@ -56,6 +55,14 @@ def renew(user: User, operation: Operation, seen: str, reason: str) -> None:
         )
 
 
+def _let_stand(user: User, operation: Operation, to: State, bill: ErpBill, reason: str) -> None:
+    facts = {
+        "erp_id": "" if taken(operation, bill.id) else bill.id,
+        "fingerprint": fingerprint(bill),
+    }
+    move(operation, to, access.actor(user), detail=reason, **facts)
+
+
 def _wish(user: User, operation: Operation, action: str, wish: Wish, reason: str) -> None:
     with allowed(action, user, operation):
         reason = required_reason(reason)
@@ -66,7 +73,7 @@ def _wish(user: User, operation: Operation, action: str, wish: Wish, reason: str
 
 def _read_first(action: str, user: User, operation: Operation) -> None:
     """So that the decision is about the ERP as it is now."""
-    check(action, user, Situation.of(operation))
+    check_first(action, user, operation)
     reconcile(operation)
-    if error := Situation.of(operation).known.looks[-1].found.error:
+    if error := history(operation).looks[-1].found.error:
         raise Conflict(f"The ERP could not be read just now. {error}")

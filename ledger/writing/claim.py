@@ -4,11 +4,12 @@ import datetime as dt
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from django.db.models import Q
+
 from ledger import access, approvals, audit, clock
 from ledger.approvals import Failure
-from ledger.command import operation_id
-from ledger.erp.records import order_lines
-from ledger.models import Attempt, Entity, Mode, Operation
+from ledger.command import Step, operation_id
+from ledger.models import Attempt, Entity, Event, Mode, Operation
 from ledger.operations import move, note, put_off, unchanged, update
 from ledger.outcome import LEASE_GRACE, Lookup
 from ledger.states import NOT_WRITTEN, WRITTEN, State
@@ -111,23 +112,34 @@ def _objections(
     resend = operation.state == State.UNKNOWN
     if resend and (why := unsafe_to_resend(history(operation), entity.destination.settings, now)):
         yield Failure("unsafe_resend", why)
+    same = Q(business_key=operation.business_key) | Q(case_id=operation.case_id)
+    if late := entity.operations.filter(same, state=State.LATE).first():
+        yield Failure("duplicate", f"An earlier try's bill, {late.erp_id}, has arrived late.")
     yield from _steps(operation)
     if turns.turn(operation) != turn:
         yield ORDER_BUSY
-    if turns.unshown(entity, reads.orders, now, apart_from=operation.case_id):
+    if turns.unshown(entity, reads.orders, reads.others, apart_from=operation.case_id):
         yield ORDER_LAGS
     yield from changed(operation, reads)
 
 
 def _steps(operation: Operation) -> Iterator[Wait | Failure]:
-    if not (after := operation.command.after):
-        return
-    steps = list(Operation.objects.filter(entity=operation.entity_id, digest__in=after))
-    for step in steps:
-        if step.state in NOT_WRITTEN:
-            yield Failure("step_failed", f"It had to follow {step.invoice}, which is {step.state}.")
-    if sum(step.state in WRITTEN for step in steps) < len(after):
+    states = [_state_of(step) for step in operation.command.after]
+    for state in states:
+        if state in NOT_WRITTEN:
+            yield Failure("step_failed", f"An earlier step is {state}.".replace("_", " "))
+    if not WRITTEN.issuperset(states):
         yield Wait("An earlier step has to be confirmed first.")
+
+
+def _state_of(step: Step) -> str:
+    if earlier := Operation.objects.filter(digest=step.digest).first():
+        return earlier.state
+    # With no operation yet, it can still get one only while its proposal is the last word.
+    decisions = ("proposal.made", "proposal.approved", "proposal.rejected")
+    last = Event.objects.filter(case_id=step.case, name__in=decisions).latest("number")
+    undecided = (last.name, last.data["digest"]) == ("proposal.made", step.digest)
+    return State.READY if undecided else State.CANCELLED
 
 
 def _heed(operation: Operation, objection: Wait | Failure) -> None:
@@ -146,11 +158,11 @@ def _heed(operation: Operation, objection: Wait | Failure) -> None:
 
 
 def _record_attempt(entity: Entity, operation: Operation, reads: Reads) -> Attempt:
-    command, lines = operation.command, order_lines(reads.orders)
+    command, before = operation.command, turns.unexplained(reads.orders, reads.others)
     if operation.state == State.DRAFTED:
         attempt = _attempt(entity, operation, "post")
     else:
-        billed = [[*r.key, plain(lines[r.key].billed), plain(r.quantity)] for r in command.ranges]
+        billed = [[*r.key, plain(before[r.key]), plain(r.quantity)] for r in command.ranges]
         attempt = _attempt(entity, operation, command.action, billed=billed)
     move(
         operation,

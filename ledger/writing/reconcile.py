@@ -2,7 +2,7 @@
 
 from ledger import access, breaches, clock, originals
 from ledger.models import Operation, Wish
-from ledger.operations import move, put_off, unchanged
+from ledger.operations import after_tries, move, put_off, unchanged
 from ledger.outcome import Conclusion, History, Lookup, derive
 from ledger.states import NEXT, UNRESOLVED, WRITTEN, State
 from ledger.values import Json
@@ -28,7 +28,7 @@ def store_conclusion(operation: Operation) -> None:
     if operation.state == State.READY or operation.state not in NEXT:
         return
     known = history(operation)
-    ending = derive(State(operation.state), known, clock.now())
+    ending = _unless_taken(operation, derive(State(operation.state), known, clock.now()))
     facts: Json = {"looked_at": known.looks[-1].begun if known.looks else None}
     if ending.state == State.DISPATCHING:
         return  # a worker still holds the lease
@@ -36,6 +36,21 @@ def store_conclusion(operation: Operation) -> None:
         _stay(operation, ending, facts)
     else:
         _move(operation, ending, known, facts)
+
+
+def taken(operation: Operation, erp_id: str) -> bool:
+    """An ERP that was reset or replaced gives its ids out again."""
+    holders = Operation.objects.filter(entity=operation.entity_id, erp_id=erp_id)
+    return erp_id != operation.erp_id and holders.exclude(state=State.VOIDED).exists()
+
+
+def _unless_taken(operation: Operation, ending: Conclusion) -> Conclusion:
+    if not ending.erp_id or not taken(operation, ending.erp_id):
+        return ending
+    if ending.state in {State.LATE, State.VOIDED}:
+        return Conclusion(ending.state, ending.detail)
+    detail = f"Its bill has the id {ending.erp_id}, which an earlier operation's bill had."
+    return Conclusion(State.MISMATCHED, detail)
 
 
 def _stay(operation: Operation, ending: Conclusion, facts: Json) -> None:
@@ -49,6 +64,8 @@ def _move(operation: Operation, ending: Conclusion, known: History, facts: Json)
     last = known.sends[-1]
     if ending.state == State.DRAFTED and (last.step == "create" or last.outcome == "not_started"):
         facts["wish"] = Wish.SEND  # no post has been tried, so it needs no operator
+    if ending.state == State.READY:
+        facts["due_at"] = clock.now() + after_tries(operation.attempt_count)
     if ending.erp_id:
         facts["erp_id"] = ending.erp_id
     move(operation, ending.state, detail=ending.detail, fingerprint=ending.fingerprint, **facts)

@@ -1,16 +1,16 @@
 """Rule 5: one order, one write at a time."""
 
-import datetime as dt
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from uuid import UUID
 
 from django.db.models import Count, Q, QuerySet, Sum
 
+from ledger import clock
 from ledger.bill import exceeds
 from ledger.command import Command
-from ledger.erp.records import LineKey, Order, order_lines
+from ledger.erp.records import ErpBill, LineKey, Order, order_lines
 from ledger.models import Attempt, Entity, Operation, OperationOrder
 from ledger.operations import siblings
 from ledger.states import HOLDS_KEY, HOLDS_ORDERS, State
@@ -26,33 +26,53 @@ def turn(operation: Operation) -> int | None:
     return None if others["busy"] else int(others["claims"])
 
 
+def unexplained(orders: Sequence[Order], bills: Iterable[ErpBill]) -> dict[LineKey, Decimal]:
+    """Each line's `billed`, less what these bills account for.
+
+    Taken at a claim and again later, it has moved by our bill's quantity once that shows,
+    whatever else has been billed, credited or voided meanwhile.
+    """
+    lines = order_lines(orders)
+    rest = {key: line.billed for key, line in lines.items()}
+    for bill in bills:
+        sign = 0 if bill.void else -1 if bill.kind == "credit_note" else 1
+        for line in bill.lines:
+            if (key := (line.order or "", line.order_line or "")) in rest:
+                rest[key] -= sign * (line.quantity or 0) * (lines[key].ratio(line.unit) or 1)
+    return rest
+
+
 def unshown(
-    entity: Entity, orders: Sequence[Order], now: dt.datetime, apart_from: UUID | None
+    entity: Entity, orders: Sequence[Order], bills: Sequence[ErpBill], apart_from: UUID
 ) -> dict[LineKey, Decimal]:
     """What we have sent on each order line that its `billed` does not show yet.
 
     Only a line's last write can be missing: each earlier one showed before the next was claimed.
     """
-    recent = Q(deadline__gt=now - entity.destination.settle) | Q(operation__state__in=HOLDS_ORDERS)
+    in_window = Q(deadline__gt=clock.now() - entity.destination.settle)
     sent = _holders(entity, orders, apart_from).exclude(state=State.READY)
-    last: dict[LineKey, tuple[Decimal, Decimal]] = {}
-    attempts = Attempt.objects.filter(recent, operation__in=sent).order_by("pk")
-    for billed in attempts.values_list("billed", flat=True):
+    attempts = Attempt.objects.filter(
+        in_window | Q(operation__state__in=HOLDS_ORDERS), operation__in=sent
+    )
+    missing: dict[LineKey, Decimal] = {}
+    for id_, erp_id, billed in attempts.order_by("pk").values_list(
+        "operation", "operation__erp_id", "billed"
+    ):
+        own = {bill.id: bill for bill in bills if bill.operation == str(id_) or bill.id == erp_id}
+        voided = bool(own) and all(bill.void for bill in own.values())
+        now = unexplained(orders, (bill for bill in bills if bill.id not in own))
         for order, line, before, quantity in billed:
-            last[order, line] = Decimal(before), Decimal(quantity)
-    lines = order_lines(orders)
-    return {
-        key: quantity
-        for key, (before, quantity) in last.items()
-        if key in lines and _lags(lines[key].billed, before, quantity)
-    }
+            missing.pop(key := (order, line), None)
+            if key in now and not voided and _lags(now[key], Decimal(before), Decimal(quantity)):
+                missing[key] = Decimal(quantity)
+    return missing
 
 
 def pending(
-    entity: Entity, orders: Sequence[Order], now: dt.datetime, apart_from: UUID | None
+    entity: Entity, orders: Sequence[Order], bills: Sequence[ErpBill], apart_from: UUID
 ) -> dict[LineKey, Decimal]:
     """What is approved or sent on each order line, and not yet in its `billed`."""
-    totals = defaultdict(Decimal, unshown(entity, orders, now, apart_from))
+    totals = defaultdict(Decimal, unshown(entity, orders, bills, apart_from))
     ready = _holders(entity, orders, apart_from).filter(state=State.READY)
     for stored in ready.values_list("stored_command", flat=True):
         for range_ in Command.model_validate(stored).ranges:
@@ -66,7 +86,7 @@ def _lags(billed: Decimal, before: Decimal, quantity: Decimal) -> bool:
     return quantity > 0 and exceeds(before + quantity, billed)
 
 
-def _holders(entity: Entity, orders: Sequence[Order], case: UUID | None) -> QuerySet[Operation]:
+def _holders(entity: Entity, orders: Sequence[Order], case: UUID) -> QuerySet[Operation]:
     on_orders = OperationOrder.objects.filter(order__in=[order.id for order in orders])
     holders = entity.operations.filter(pk__in=on_orders.values("operation"), state__in=HOLDS_KEY)
-    return holders.exclude(case_id=case) if case else holders
+    return holders.exclude(case_id=case)

@@ -34,6 +34,18 @@ def from_invoice(invoice: Invoice) -> Sheet:
     return sheet
 
 
+def credit_for(invoice: Invoice) -> Sheet:
+    """The same lines, as a credit note whose own number and date are still to be typed."""
+    sheet = from_invoice(invoice.model_copy(update={"kind": "credit_note"}))
+    for name in ("invoice", "date", "due_date", "rationale", "bank_account"):
+        sheet.header.typed[name] = ""
+    sheet.header.given = {
+        name: s for name, s in sheet.header.given.items() if sheet.header.typed.get(name)
+    }
+    sheet.notes = (f"Credited in full, {invoice.invoice} can be billed again under its number.",)
+    return sheet
+
+
 def from_reading(reading: Reading) -> Sheet:
     header = _part(_header(reading), HEADER)
     lines = [part for n, line in enumerate(reading.lines) for part in _lines(str(n), line)]
@@ -46,7 +58,9 @@ def _part(given: Fields, names: tuple[str, ...], origin: str = "", source: str =
 
 
 def _set_in(part: Value) -> Fields:
-    values = part.model_dump(exclude_defaults=True, exclude={"lines", "after", "revises"})
+    values = part.model_dump(
+        exclude_defaults=True, exclude={"lines", "after", "revises", "credits"}
+    )
     return {name: Stated(value, ()) for name, value in values.items()}
 
 

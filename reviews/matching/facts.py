@@ -50,8 +50,11 @@ class CaseFile(Value):
     policy: Rules = Rules()
 
     def facts(self) -> Facts:
+        bill = self.invoice.bill()
+        if self.vendor and self.vendor.id.casefold() == bill.vendor.casefold():
+            bill = bill.model_copy(update={"vendor": self.vendor.id})  # as the ERP names it
         return Facts(
-            bill=self.invoice.bill(),
+            bill=bill,
             bank_account=self.invoice.bank_account,
             rules=self.policy,
             vendor=self.vendor,

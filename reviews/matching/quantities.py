@@ -39,7 +39,7 @@ def check(facts: Facts, rows: Sequence[Row]) -> Iterator[Finding]:
             yield finding(
                 "unit_mismatch",
                 f"Line {row.number} is in “{row.line.unit}” and {row.line.order} in "
-                f"“{row.ordered.unit}”, with no conversion between them.",
+                f"“{row.ordered.unit or 'its own unit'}”, with no conversion between them.",
                 row.number,
             )
     for use in _uses(rows):

@@ -78,14 +78,10 @@ def _share_kept(bill: Bill) -> Fraction:
 
 
 def _in_order_unit(line: Line, ordered: OrderLine) -> Decimal | None:
-    unit = (line.unit or "").casefold()
-    if not unit or unit == (ordered.unit or "").casefold():
-        return line.quantity
-    for other, factor in ordered.units.items():
-        if other.casefold() == unit:
-            scaled = Fraction(line.quantity) * Fraction(factor) * 10**QUANTITY_PLACES
-            return Decimal(plain(Decimal(money.round_half_up(scaled)).scaleb(-QUANTITY_PLACES)))
-    return None if ordered.unit else line.quantity
+    if (ratio := ordered.ratio(line.unit)) is None:
+        return None
+    scaled = Fraction(line.quantity) * Fraction(ratio) * 10**QUANTITY_PLACES
+    return Decimal(plain(Decimal(money.round_half_up(scaled)).scaleb(-QUANTITY_PLACES)))
 
 
 def _at_order_price(quantity: Decimal, ordered: OrderLine, currency: str) -> int:

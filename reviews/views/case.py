@@ -127,9 +127,7 @@ def _actions(user: User, case: Case, proposal: Proposal) -> Json:
         "decides": decides,
         "not_approvable": decides and _why_not(user, case, proposal),
         "may_check": revisable and roles & set(proposing.CHECKERS),
-        "may_revise": revisable
-        and case.kind != "void"
-        and access.holds(user, Role.CLERK, case.entity_id),
+        "may_revise": revisable and case.kind != "void" and Role.CLERK in roles,
     }
 
 

@@ -12,7 +12,7 @@ from ledger.models import Entity, Role
 from ledger.pages import PageRequest, scope
 from ledger.refusals import Refusal
 from ledger.values import Json
-from reviews import proposing
+from reviews import proposing, revisions
 from reviews.intake import boxes, checking, documents, prefill
 from reviews.intake.lookup import look_up
 from reviews.intake.sheet import Part, Sheet
@@ -31,12 +31,16 @@ class Start:
     sheet: Sheet
     document: Document | None = None
     revised: Proposal | None = None
+    credited: Proposal | None = None
 
     @property
     def fixed(self) -> Json:
         fixed: Json = {"entity": self.entity.code}
         if self.revised:
-            fixed |= {"revises": self.revised.digest, "after": self.revised.invoice.get("after")}
+            kept = {name: self.revised.invoice.get(name) for name in ("after", "credits")}
+            fixed |= kept | {"revises": self.revised.digest}
+        if self.credited:
+            fixed |= {"credits": self.credited.id, "kind": "credit_note"}
         return fixed
 
 
@@ -61,21 +65,38 @@ def from_document(request: PageRequest, document_id: UUID) -> HttpResponse:
 
 @form_page
 def revise(request: PageRequest, case_id: UUID) -> HttpResponse:
-    theirs = Case.objects.filter(entity__in=scope(request, Role.CLERK))
-    case = get_object_or_404(theirs, pk=case_id)
+    case = _case(request, case_id)
     revised = case.latest()
     if request.method == "POST":  # the revision that this tab saw; `propose` refuses a stale one
         seen = request.POST.get("revises", "").replace("\0", "")
         revised = get_object_or_404(case.proposals, digest=seen)
     sheet = prefill.from_invoice(Invoice.model_validate(revised.invoice))
-    if operation := proposing.sent_operation(case):
+    if operation := revisions.sent_operation(case):
         sheet.notes = (f"This invoice has been sent and is {operation.state}: it cannot change.",)
     return _form(request, Start(case.entity, sheet, revised.document, revised))
 
 
+@form_page
+def credit(request: PageRequest, case_id: UUID) -> HttpResponse:
+    """A credit note against this case's bill: for all of it, until the clerk takes lines out."""
+    case = _case(request, case_id)
+    if (operation := revisions.sent_operation(case)) is None:
+        raise Http404
+    credited = case.proposals.get(digest=operation.digest)
+    sheet = prefill.credit_for(Invoice.model_validate(credited.invoice))
+    return _form(request, Start(case.entity, sheet, credited=credited))
+
+
+def _case(request: PageRequest, case_id: UUID) -> Case:
+    theirs = Case.objects.filter(entity__in=scope(request, Role.CLERK)).exclude(kind="void")
+    return get_object_or_404(theirs, pk=case_id)
+
+
 def _form(request: PageRequest, start: Start) -> HttpResponse:
     if request.method == "GET":
-        return _render(request, start, start.sheet, suggesting=start.revised is None)
+        return _render(
+            request, start, start.sheet, suggesting=not (start.revised or start.credited)
+        )
     sheet = start.sheet.as_posted(request.POST)
     if "propose" not in request.POST:
         _edit(request, sheet)

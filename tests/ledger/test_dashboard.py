@@ -41,7 +41,7 @@ def test_who_sees_it_and_who_may_look_again(world, unknown, user, sees, state):
     browser = world.browser(user)
     for url in ("/operations/", f"/operations/changes?row={unknown.id}"):
         assert ("INV8420" in browser.get(url).text) == sees
-    browser.post(f"/operations/{unknown.id}/look-again")
+    browser.post(f"/operations/{unknown.id}/look")
     world.work()
     assert world.outcome(unknown) == (state, 1, 1)
 

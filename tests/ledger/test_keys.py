@@ -18,6 +18,8 @@ from ledger.values import digest
         ("2026-001", "2026001", True),
         ("ＩＮＶ７", "inv7", True),
         ("0", "000", True),
+        ("INV-26-007/01", "INV26007/1", True),
+        ("7-0", "7", False),
         ("INV-730", "INV-73", False),
         ("101", "11", False),
     ],

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.world import by_hand
+from ledger.models import Operation
+from tests.world import VENDOR, by_hand
 
 
 def test_a_read_back_that_differs_is_mismatched(world):
@@ -77,3 +78,23 @@ def test_a_voided_bill_frees_its_key_under_a_new_write_key(world):
     world.work()
     assert world.outcome(second) == ("confirmed", 1, 2)
     assert second.write_key != first.write_key
+
+
+def test_a_bill_id_given_out_twice_goes_to_a_person(world):
+    world.stock("PO18")
+    earlier = world.approved("A1", "5", order="PO18")
+    world.work()
+    Operation.objects.filter(pk=earlier.pk).update(erp_id="B1002")  # the next id, as after a reset
+    operation = world.approved()
+    world.work_for()
+    assert (*world.outcome(operation), operation.owner.username) == ("mismatched", 1, 2, "operator")
+
+
+def test_nul_padding_in_the_erps_text_is_dropped(world):
+    world.erp.put_vendor("US01", VENDOR | {"name": "Alderwick\0\0"})
+    world.erp.inject("lose_reply")
+    operation = world.approved()
+    world.work()
+    world.erp.edit_bill("US01", world.erp.stored_bills()[0]["id"], invoice="INV8420\0")
+    world.work_for()
+    assert world.outcome(operation) == ("confirmed", 1, 1)

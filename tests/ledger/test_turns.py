@@ -4,6 +4,7 @@ import pytest
 
 from ledger.erp.rest import RestReader
 from ledger.writing import dispatch
+from reviews import deciding, proposing
 from tests.world import VENDOR, by_hand, receipt
 
 
@@ -146,3 +147,63 @@ def test_a_failed_step_blocks(world):
     later = world.approved("B2", "50", order="PO18", after=[earlier.id])
     world.work_for()
     assert (*world.outcome(later), later.cause) == ("blocked", 0, 0, "step_failed")
+
+
+@pytest.mark.parametrize("fate", ["rejected", "revised", "shadow"])
+def test_a_step_that_can_no_longer_be_written_blocks(world, fate):
+    world.stock("PO18")
+    earlier = world.propose("A1")
+    later = world.propose("B2", "50", order="PO18", after=[earlier.id])
+    if fate == "rejected":
+        deciding.reject(world.user("reviewer"), earlier.case, earlier.digest, "No.")
+    elif fate == "revised":
+        world.propose("A1", "90", revises=earlier.digest)
+    else:
+        world.set_entity("shadow")
+        world.approve(earlier)
+        world.set_entity("live")
+    operation = world.approve(later)
+    world.work()
+    assert (*world.outcome(operation), operation.cause) == ("blocked", 0, 0, "step_failed")
+
+
+def test_another_try_waits_for_the_steps_latest_revision(world):
+    world.stock("PO18")
+    earlier = world.propose("A1")
+    later = world.propose("B2", "50", order="PO18", after=[earlier.id])
+    revised = world.propose("A1", "90", revises=earlier.digest)
+    again = proposing.check_again(world.user("clerk"), later.case, later.digest).proposal
+    operations = world.approve(again), world.approve(revised)
+    world.work_for()
+    assert [world.outcome(operation) for operation in operations] == [("confirmed", 1, 2)] * 2
+
+
+def test_a_bill_by_hand_does_not_pass_for_ours_showing(world, monkeypatch):
+    world.erp.configure(preconditions=False)
+    first, second = two_approved(world, "30", "50")
+    dispatch.dispatch(first)
+    world.erp.enter_bill("US01", by_hand("HAND", "40"))
+    read = RestReader.order
+
+    def without_ours(*args):
+        order = read(*args)
+        return order.model_copy(
+            update={"lines": (order.lines[0].model_copy(update={"billed": 40}),)}
+        )
+
+    monkeypatch.setattr(RestReader, "order", without_ours)
+    world.work()
+    assert world.outcome(second) == ("ready", 0, 2)
+
+
+@pytest.mark.parametrize("undone", ["credited", "void"])
+def test_what_is_undone_by_hand_does_not_look_like_lag(world, undone):
+    operation = world.approved("A1", "60")
+    world.work()
+    if undone == "void":
+        world.erp.edit_bill("US01", world.erp.stored_bills()[0]["id"], void=True)
+    else:
+        world.erp.enter_bill("US01", by_hand("CN", "10", kind="credit_note"))
+    second = world.approved("B2", "50")
+    world.work()
+    assert (world.outcome(operation)[0], world.outcome(second)[0]) == ("confirmed", "confirmed")

@@ -6,6 +6,7 @@ import socketserver
 import threading
 import time
 from contextlib import suppress
+from email.utils import formatdate
 
 import pytest
 
@@ -75,6 +76,19 @@ def test_what_a_reply_proves(server, status, body, outcome):
     reply = RestWriter(server.settings, "US01").create(WRITE)
     assert (reply.outcome, len(server.requests)) == (outcome, 1)
     assert "hunter2" not in reply.raw + reply.message and "\0" not in reply.raw
+
+
+@pytest.mark.parametrize(
+    ("header", "least", "most"),
+    [("120", 120, 120), (formatdate(time.time() + 3600, usegmt=True), 1800, 3600), ("soon", 0, 0)],
+    ids=["seconds", "date", "nonsense"],
+)
+def test_retry_after_is_passed_on_from_writes_and_reads(server, header, least, most):
+    answer(server, 429, ERROR, f"Retry-After: {header}\r\n")
+    with pytest.raises(Unreadable) as silence:
+        RestReader(server.settings, "US01").vendor("V1")
+    for said in (RestWriter(server.settings, "US01").create(WRITE), silence.value):
+        assert least <= (said.retry_after or 0) <= most
 
 
 def test_the_body_is_the_proposals_bill_with_its_marks(server):

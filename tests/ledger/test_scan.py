@@ -1,0 +1,197 @@
+"""Rule 12, and what people do about what the scan finds."""
+
+from uuid import uuid4
+
+import pytest
+
+from ledger import breaches
+from ledger.audit.verify import breaks
+from ledger.compare import fingerprint
+from ledger.models import Breach, Watch
+from ledger.refusals import Conflict, Forbidden, Refusal
+from ledger.resolving import doubt, found
+from tests.world import by_hand
+
+
+def open_breaches():
+    return list(Breach.objects.filter(closed_at=None).values_list("kind", "erp_id"))
+
+
+def accept(world, operation, by="reviewer"):
+    seen = fingerprint(operation.entity.reader().bill("B1001"))
+    found.accept(world.user(by), operation, seen, "The ERP's figure is right.")
+
+
+@pytest.fixture
+def not_applied(world):
+    """Its request is still on its way, and lands after two hours."""
+    world.erp.configure(late_seconds=7200, preconditions=False)
+    operation = world.unknown("commit_late")
+    world.clock.advance(hours=1)
+    doubt.declare_not_applied(world.user("operator"), operation, "Not there.")
+    return operation
+
+
+def test_a_quiet_erp_raises_nothing(world):
+    operation = world.confirmed()
+    world.erp.enter_bill("US01", by_hand("UNRELATED", "1"))
+    world.erp.edit_bill("US01", "B1001", paid=True)
+    observations = operation.observations.count()
+    world.scan()
+    assert (world.outcome(operation)[0], open_breaches()) == ("confirmed", [])
+    assert operation.observations.count() == observations
+
+
+def test_a_void_by_hand_is_no_breach(world):
+    operation = world.confirmed()
+    world.erp.edit_bill("US01", "B1001", void=True)
+    world.scan()
+    assert (world.outcome(operation)[0], Breach.objects.count()) == ("voided", 0)
+
+
+def test_an_edit_is_a_breach_until_it_is_put_right(world):
+    operation = world.confirmed()
+    world.erp.edit_bill("US01", "B1001", total="9100.00")
+    world.scan()
+    assert (world.outcome(operation)[0], open_breaches()) == ("mismatched", [("differs", "B1001")])
+    with pytest.raises(Refusal, match="when its operation is resolved"):
+        breaches.close(world.user("operator"), Breach.objects.get(), "Go away.")
+    world.erp.edit_bill("US01", "B1001", total="8100.00")
+    world.work_for()
+    assert (world.outcome(operation)[0], open_breaches()) == ("confirmed", [])
+
+
+def test_an_edit_that_strips_our_marks_is_still_seen(world):
+    operation = world.confirmed()
+    world.erp.edit_bill("US01", "B1001", operation=None, write_key=None, invoice="OTHER")
+    world.scan()
+    assert world.outcome(operation)[0] == "mismatched"
+
+
+def test_a_reviewer_accepts_one_difference_and_no_later_one(world):
+    world.erp.inject("alter_total")
+    operation = world.approved()
+    world.work()
+    with pytest.raises(Forbidden):
+        accept(world, operation, by="operator")
+    with pytest.raises(Conflict):
+        found.accept(world.user("reviewer"), operation, "an older reading", "Fine.")
+    accept(world, operation)
+    world.scan()
+    assert (*world.outcome(operation), open_breaches()) == ("accepted", 1, 1, [])
+    world.erp.edit_bill("US01", "B1001", total="9999.00")
+    world.scan()
+    assert world.outcome(operation)[0] == "mismatched"
+
+
+def test_an_author_cannot_accept_and_two_bills_cannot_be_accepted(world):
+    world.erp.configure(preconditions=False)
+    world.erp.inject("double")
+    operation = world.approved(by=world.grant("both", "clerk", "reviewer"))
+    world.work()
+    with pytest.raises(Forbidden):
+        accept(world, operation, by="both")
+    with pytest.raises(Refusal, match="more than one"):
+        accept(world, operation)
+    assert (*world.outcome(operation), open_breaches()) == (
+        "mismatched",
+        1,
+        2,
+        [("second_bill", "B1002")],
+    )
+
+
+def test_a_second_bill_by_hand_is_raised_once_and_closes_when_void(world):
+    operation = world.confirmed()
+    world.erp.enter_bill("US01", by_hand())
+    world.scan()
+    world.scan()
+    assert (world.outcome(operation)[0], open_breaches()) == (
+        "confirmed",
+        [("second_bill", "B1002")],
+    )
+    world.erp.edit_bill("US01", "B1002", void=True)
+    world.scan()
+    assert open_breaches() == []
+
+
+@pytest.mark.parametrize(
+    "mark", [{"operation": str(uuid4())}, {"operation": "?"}, {"write_key": "K"}]
+)
+def test_our_mark_with_no_approved_operation(world, mark):
+    world.erp.enter_bill("US01", by_hand(**mark))
+    world.scan()
+    assert open_breaches() == [("unapproved", "B1001")]
+    with pytest.raises(Forbidden):
+        breaches.close(world.user("reviewer"), Breach.objects.get(), "Fine.")
+    breaches.close(world.user("operator"), Breach.objects.get(), "A test bill, agreed with audit.")
+    world.scan()
+    assert open_breaches() == []
+
+
+def test_a_bill_for_a_rejected_operation(world):
+    world.erp.inject("refuse")
+    operation = world.approved()
+    world.work()
+    world.erp.enter_bill("US01", by_hand(operation=str(operation.id)))
+    world.clock.advance(seconds=1)
+    world.scan()
+    assert (world.outcome(operation)[0], open_breaches()) == ("rejected", [("unapproved", "B1001")])
+
+
+def test_a_bill_that_shows_long_after_its_change_is_found_by_a_deep_scan(world):
+    world.erp.configure(lag_seconds=800)
+    world.erp.enter_bill("US01", by_hand(write_key="K"))
+    for _ in range(20):
+        world.scan()
+        world.clock.advance(minutes=1)
+    assert open_breaches() == [("unapproved", "B1001")]
+
+
+def test_an_outage_loses_no_change(world):
+    operation = world.confirmed()
+    world.erp.edit_bill("US01", "B1001", void=True)
+    world.erp.configure(down=True)
+    world.clock.advance(days=2)
+    world.scan()
+    assert "503" in Watch.objects.get(entity="US01").error
+    world.erp.configure(down=False)
+    world.clock.advance(minutes=1)
+    world.scan()
+    assert (world.outcome(operation)[0], Watch.objects.get(entity="US01").error) == ("voided", "")
+
+
+def test_a_late_bill_is_a_breach_that_stops_the_next_try(world, not_applied):
+    world.set_entity("paused")
+    second = world.approve(world.try_again(not_applied))
+    world.clock.advance(hours=2)
+    world.scan()
+    assert (*world.outcome(not_applied), open_breaches()) == ("late", 1, 1, [("late", "B1001")])
+    with pytest.raises(Refusal, match="A later try holds"):
+        found.confirm_late(world.user("operator"), not_applied, "It is right.")
+    world.set_entity("live")
+    world.work_for()
+    assert (world.outcome(not_applied)[0], world.outcome(second)) == ("late", ("blocked", 0, 1))
+    found.confirm_late(world.user("operator"), not_applied, "It is right.")
+    assert (*world.outcome(not_applied), open_breaches()) == ("confirmed", 1, 1, [])
+    assert list(breaks({})) == []
+
+
+def test_a_late_operation_stops_claims_on_its_case_under_another_number(world, not_applied):
+    world.stock("PO18")
+    second = world.approved("OTHER", "7", order="PO18", revises=not_applied.digest)
+    world.clock.advance(hours=2)
+    world.scan()
+    world.work_for()
+    assert (world.outcome(not_applied)[0], world.outcome(second)) == ("late", ("blocked", 0, 1))
+
+
+def test_a_late_bill_beside_the_next_try_ends_by_being_voided(world, not_applied):
+    second = world.approve(world.try_again(not_applied))
+    world.work()
+    world.clock.advance(hours=2)
+    world.scan()
+    assert (world.outcome(not_applied), world.outcome(second)[0]) == (("late", 1, 2), "confirmed")
+    world.erp.edit_bill("US01", not_applied.erp_id, void=True)
+    world.work_for()
+    assert (world.outcome(not_applied)[0], open_breaches()) == ("voided", [])
