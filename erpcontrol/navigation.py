@@ -40,6 +40,8 @@ def home(request: PageRequest) -> HttpResponse:
     roles = _roles(request.user)
     if Role.OPERATOR in roles and not roles & {Role.REVIEWER, Role.CLERK}:
         return redirect("operations")
+    if roles - {Role.ADMIN} == {Role.AUDITOR}:
+        return redirect("audit-trail")
     return redirect("queue" if roles & set(access.READS_CASES) else "entities")
 
 
@@ -58,5 +60,7 @@ def _rail(user: User) -> Rail:
         scope = access.entities(user, *access.READS_OPERATIONS)
         in_doubt = Operation.objects.filter(entity__in=scope, state__in=NEEDS_OWNER)
         links.append(Link("operations", "Unresolved", in_doubt.count(), urgent=True))
+    if Role.AUDITOR in roles:
+        links.append(Link("audit-trail", "Audit trail"))
     links.append(Link("entities", "Entities"))
     return Rail(links, list(access.entities(user, *Role)), sorted(roles))

@@ -1,4 +1,7 @@
-"""Keyed signatures, for rows that must not be forgeable with database access alone."""
+"""Keyed signatures, for rows that must not be forgeable with database access alone.
+
+`key` is for checks that run without settings; left out, it is this installation's.
+"""
 
 import hashlib
 import hmac
@@ -8,18 +11,26 @@ from django.conf import settings
 from ledger.values import Json, canonical
 
 
-def sign(purpose: str, data: Json) -> str:
+def sign(purpose: str, data: Json, key: str | None = None) -> str:
     """Starts with the key's id, so that a wrong key is told apart from a changed row."""
-    message = canonical([purpose, data])
-    return f"{key_id()}:{hmac.new(settings.SIGNING_KEY.encode(), message, 'sha256').hexdigest()}"
+    return f"{key_id(key)}:{_mac([purpose, data], key).hex()}"
 
 
-def verifies(purpose: str, data: Json, signature: str) -> bool:
+def verifies(purpose: str, data: Json, signature: str, key: str | None = None) -> bool:
     try:
-        return hmac.compare_digest(sign(purpose, data).encode(), signature.encode())
+        return hmac.compare_digest(sign(purpose, data, key).encode(), signature.encode())
     except ValueError:  # data with no canonical form was never signed
         return False
 
 
-def key_id() -> str:
-    return hashlib.sha256(f"key id {settings.SIGNING_KEY}".encode()).hexdigest()[:8]
+def key_id(key: str | None = None) -> str:
+    return hashlib.sha256(f"key id {key or settings.SIGNING_KEY}".encode()).hexdigest()[:8]
+
+
+def derived_key(purpose: str, key: str | None = None) -> bytes:
+    """32 secret bytes. No signature gives them away: `sign` always covers a pair."""
+    return _mac([purpose], key)
+
+
+def _mac(message: list[object], key: str | None) -> bytes:
+    return hmac.digest((key or settings.SIGNING_KEY).encode(), canonical(message), "sha256")

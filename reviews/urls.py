@@ -1,8 +1,9 @@
-from django.urls import path
+from django.urls import include, path
 
 from reviews.views import case, entry, queue, upload, void
 
 urlpatterns = [
+    path("", include("reviews.auditing.urls")),
     path("operations/<uuid:operation_id>/void", void.void, name="void"),
     path("cases/", queue.queue, name="queue"),
     path("cases/<uuid:case_id>/", case.show, name="case"),

@@ -55,6 +55,7 @@ WORDS = {
     "entity.alert_set": "Alerts after {minutes} minutes.",
     "entity.restored": "Restored from a backup.",
     "proposal.conflicted": "Other content was proposed for this invoice, and refused.",
+    "package.downloaded": "Downloaded the audit package.",
     "operation.look_requested": "Asked for another look.",
 }
 

@@ -3,6 +3,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
+from django.conf import settings
 from django.core.management.base import CommandError
 from django.db import connection
 from pydantic import TypeAdapter, ValidationError
@@ -11,29 +12,46 @@ from erpcontrol.management.base import LedgerCommand
 from ledger import audit
 from ledger.audit.verify import breaks
 from ledger.models import Event
+from reviews.auditing import offline, seal
+from reviews.auditing.contents import Broken
 
 Heads = dict[str, tuple[int, str]]
 
 
 class Command(LedgerCommand):
-    help = "Verifies the audit trail, or exports the heads of its chains."
+    help = "Verifies the audit trail or a case's package, or prints what is needed to do so later."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         actions = parser.add_subparsers(dest="action", required=True)
-        verify = actions.add_parser("verify", help="exit 0 if the trail is whole")
-        verify.add_argument("--heads", type=Path, help="an earlier export, to show a cut tail")
+        offline.add_arguments(actions.add_parser("verify", help="exit 0 if it is whole"))
         actions.add_parser("heads", help="print each chain's last link, to keep elsewhere")
+        actions.add_parser("key", help="print the public key that packages are sealed with")
 
     def handle(self, *args: Any, action: str, **options: Any) -> None:
-        # Never migrates: an empty ledger made on the spot would verify.
+        if options.get("file"):
+            return self.stdout.write(_package(options["file"], options["key"], options["heads"]))
+        if options.get("key"):
+            raise CommandError("--key is for a package. Name its file too.")
+        # Never migrates: an empty ledger made on the spot would verify, and have a key of its own.
         if Event._meta.db_table not in connection.introspection.table_names():
             raise CommandError("There is no ledger here. Check ERPCONTROL_DATA or DATABASE_URL.")
-        if action == "heads":
+        if action == "key":
+            self.stdout.write(seal.public_key(settings.SIGNING_KEY))
+        elif action == "heads":
             self.stdout.write(json.dumps(audit.heads(), indent=2))
         elif first := next(breaks(_heads(options["heads"])), None):
             raise CommandError(f"The trail is broken. {first}")
         else:
             self.stdout.write(f"The trail is whole: {Event.objects.count():,} events.")
+
+
+def _package(path: Path, key: str | None, heads: Path | None) -> str:
+    if heads:
+        raise CommandError("--heads is for the live trail, not for a package.")
+    try:
+        return offline.verify(path, key)
+    except Broken as broken:
+        raise CommandError(broken) from None
 
 
 def _heads(path: Path | None) -> Heads:

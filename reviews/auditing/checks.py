@@ -1,0 +1,137 @@
+"""Do a package's records agree with its events? Run before it is sealed, and again offline."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from ledger import signing
+from ledger.command import operation_id
+from ledger.values import digest
+from reviews.auditing.contents import Contents, Operation, Revision, sha256
+
+
+def breaks(contents: Contents, signing_key: str | None) -> Iterator[str]:
+    """Each break, in words. With no key, the events are taken at their word."""
+    if signing_key:
+        yield from _signatures(contents, signing_key)
+    yield from _events(contents)
+    yield from _revisions(contents)
+    yield from _documents(contents)
+    yield from _decisions(contents)
+    yield from _operations(contents)
+    yield from _breaches(contents)
+
+
+def _signatures(contents: Contents, key: str) -> Iterator[str]:
+    for event in contents.events:
+        if not event.signature.startswith(signing.key_id(key)):
+            yield f"{event} was not signed with this installation's key."
+        elif not signing.verifies("event", event.signed(), event.signature, key):
+            yield f"{event} was changed."
+    for approval in contents.approvals:
+        if not signing.verifies("approval", approval.signed(), approval.signature, key):
+            yield f"The approval of {approval.digest[:12]} has a wrong signature."
+
+
+def _events(contents: Contents) -> Iterator[str]:
+    for event in contents.events:
+        if (event.chain, event.case) != (contents.case.entity, contents.case.id):
+            yield f"{event} is another case's."
+    for first, second in pairwise(contents.events):
+        adjacent = second.number == first.number + 1
+        if second.number <= first.number or (adjacent and second.previous != first.signature):
+            yield f"{second} does not follow event {first.number}."
+
+
+def _revisions(contents: Contents) -> Iterator[str]:
+    made = contents.events_named("proposal.made")
+    if not made or len(made) != len(contents.revisions):
+        yield f"Revisions: the case has {len(contents.revisions)}, the trail {len(made)}."
+    for number, (revision, event) in enumerate(zip(contents.revisions, made, strict=False), 1):
+        said = event.data
+        if not _is_command(contents, revision, number) or revision.digest != said.get("digest"):
+            yield f"The command of revision {number} was changed."
+        if not _has_digest(revision.evidence, said.get("evidence")):
+            yield f"The evidence of revision {number} was changed."
+        if (revision.document, revision.author) != (said.get("document"), event.actor):
+            yield f"Revision {number} has another document or author than the trail says."
+
+
+def _is_command(contents: Contents, revision: Revision, number: int) -> bool:
+    named = [revision.command.get(field) for field in ("entity", "case", "revision")]
+    ours = named == [contents.case.entity, contents.case.id, number] and revision.revision == number
+    return ours and _has_digest(revision.command, revision.digest)
+
+
+def _documents(contents: Contents) -> Iterator[str]:
+    documents = contents.case.documents
+    if {d.sha256 for d in documents} != {r.document for r in contents.revisions if r.document}:
+        yield "The documents are not those that the revisions name."
+    for document in documents:
+        if sha256(contents.files.get(document.path, b"")) != document.sha256:
+            yield f"The document {document.name} is not the one that was uploaded."
+
+
+def _decisions(contents: Contents) -> Iterator[str]:
+    approvals = [
+        (a.digest, a.approver_name, a.reason, a.expires_at, a.shadow) for a in contents.approvals
+    ]
+    if approvals != [
+        (*_decision(e.data, e.actor), e.data.get("expires_at"), e.data.get("shadow", False))
+        for e in contents.events_named("proposal.approved", "approval.renewed")
+    ]:
+        yield "The approvals are not those that the trail records."
+    rejections = [(r.digest, r.reviewer, r.reason) for r in contents.rejections]
+    if rejections != [
+        _decision(e.data, e.actor) for e in contents.events_named("proposal.rejected")
+    ]:
+        yield "The rejections are not those that the trail records."
+    digests = {revision.digest for revision in contents.revisions}
+    for decided, *_ in [*approvals, *rejections]:
+        if decided not in digests:
+            yield f"A decision is about {decided[:12]}, which is no revision of this case."
+
+
+def _decision(data: dict[str, Any], actor: str) -> tuple[object, ...]:
+    return data.get("digest"), actor, data.get("reason")
+
+
+def _operations(contents: Contents) -> Iterator[str]:
+    opened = {str(e.data.get("operation")) for e in contents.events_named("operation.ready")}
+    for missing in sorted(opened - {operation.id for operation in contents.operations}):
+        yield f"The trail records operation {missing}, which is missing."
+    approved = {approval.digest for approval in contents.approvals if not approval.shadow}
+    for operation in contents.operations:
+        whole = _has_digest(operation.command, operation.digest)
+        if not whole or operation.id != str(operation_id(operation.digest)):
+            yield f"The command of operation {operation.id} was changed."
+        if operation.digest not in approved:
+            yield f"No approval stands behind operation {operation.id}."
+        yield from _course(contents, operation)
+
+
+def _course(contents: Contents, operation: Operation) -> Iterator[str]:
+    said = [e.data for e in contents.events if e.data.get("operation") == operation.id]
+    last = next((data["state"] for data in reversed(said) if "state" in data), "nothing of it")
+    if last != operation.state:
+        yield f"Operation {operation.id} is given as {operation.state}; the trail says {last}."
+    claimed = {str(data["attempt"]) for data in said if data.get("attempt")}
+    if claimed != {str(attempt.number) for attempt in operation.attempts}:
+        yield f"The attempts of operation {operation.id} are not those that the trail records."
+
+
+def _breaches(contents: Contents) -> Iterator[str]:
+    closed = [event.data.get("breach") for event in contents.events_named("breach.closed")]
+    raised = [event.data for event in contents.events_named("breach.raised")]
+    fields = ("breach", "kind", "erp_id", "detail")
+    if [(b.id, b.kind, b.erp_id, b.detail, bool(b.closed_at)) for b in contents.breaches] != [
+        (*map(data.get, fields), data.get("breach") in closed) for data in raised
+    ]:
+        yield "The breaches are not those that the trail records."
+
+
+def _has_digest(data: object, expected: object) -> bool:
+    try:
+        return digest(data) == expected
+    except (ValueError, RecursionError):  # what has no canonical form never had a digest
+        return False

@@ -1,0 +1,132 @@
+"""A case's rows as a package's records. Each field is named, so that a new column stays out."""
+
+import datetime as dt
+import re
+from pathlib import PurePosixPath
+
+from django.db.models import OuterRef, Subquery
+from django.db.models.fields.json import KT
+
+from ledger.models import Approval, Breach, Event, Observation, Operation
+from ledger.values import Json
+from reviews.models import Case, Document, Proposal, Rejection
+
+
+def records(case: Case, documents: list[Document]) -> dict[str, object]:
+    """By file name. The caller holds the entity's lock, so that rows and events agree."""
+    proposals = list(case.proposals.select_related("document").order_by("revision"))
+    operations = list(Operation.objects.filter(case_id=case.id).order_by("created_at"))
+    approvals = Approval.objects.filter(digest__in=case.proposals.values("digest"))
+    rejections = Rejection.objects.filter(proposal__case=case).select_related(
+        "proposal", "reviewer"
+    )
+    breaches = Breach.objects.filter(operation__case_id=case.id)
+    return {
+        "case.json": {
+            "id": case.id,
+            "entity": case.entity_id,
+            **_linked(case, operations),
+            "documents": [_document(document) for document in documents],
+        },
+        "revisions.json": [_revision(proposal) for proposal in proposals],
+        "approvals.json": [
+            _approval(a) for a in approvals.select_related("approver").order_by("pk")
+        ],
+        "rejections.json": [_rejection(r) for r in rejections.order_by("proposal__revision")],
+        "operations.json": [_operation(operation) for operation in operations],
+        "breaches.json": [_breach(breach) for breach in breaches.order_by("pk")],
+        "events.json": _events(case),
+    }
+
+
+def path_of(document: Document) -> str:
+    """Not the uploaded name: systems respell names on unpacking, and run some kinds of file."""
+    suffix = PurePosixPath(document.name).suffix.lower()
+    harmless = re.fullmatch(r"\.(pdf|xml|json|csv|txt|png|jpe?g|tiff?)", suffix)
+    return f"documents/{document.sha256}{suffix if harmless else '.bin'}"
+
+
+def _linked(case: Case, operations: list[Operation]) -> Json:
+    """From proposals, so that a void or credit note shows before it is approved."""
+    undoing = Proposal.objects.filter(
+        case__entity=case.entity_id, case__kind__in=["void", "credit_note"]
+    ).annotate(original=KT("stored_command__original__operation"))
+    ours = [str(operation.id) for operation in operations]
+    against = sorted(set(undoing.filter(original__in=ours).values_list("case", "case__kind")))
+    named = case.proposals.values_list(KT("stored_command__original__operation"), flat=True)
+    originals = Operation.objects.filter(entity=case.entity_id, pk__in=list(filter(None, named)))
+    return {
+        "undoes": sorted(set(originals.values_list("case_id", flat=True))),
+        "voided_by": [id_ for id_, kind in against if kind == "void"],
+        "credited_by": [id_ for id_, kind in against if kind == "credit_note"],
+    }
+
+
+def _document(document: Document) -> Json:
+    facts = _fields(document, "sha256", "name", "uploaded_by", "uploaded_at")
+    return facts | {"path": path_of(document)}
+
+
+def _revision(proposal: Proposal) -> Json:
+    return {
+        **_fields(proposal, "id", "revision", "digest", "author", "created_at"),
+        "document": proposal.document and proposal.document.sha256,
+        "command": proposal.stored_command,
+        **_fields(proposal, "invoice", "findings", "rows", "evidence"),
+    }
+
+
+def _approval(approval: Approval) -> Json:
+    name = approval.approver.username
+    return approval.signed() | {"approver_name": name, "signature": approval.signature}
+
+
+def _rejection(rejection: Rejection) -> Json:
+    about = {"digest": rejection.proposal.digest, "reviewer": rejection.reviewer.username}
+    return about | _fields(rejection, "reason", "rejected_at")
+
+
+def _operation(operation: Operation) -> Json:
+    observations = operation.observations.select_related("attempt").order_by("pk")
+    return {
+        **_fields(operation, "id", "digest", "state", "cause", "detail", "erp_id", "write_key"),
+        **_fields(operation, "created_at", "changed_at"),
+        "command": operation.stored_command,
+        "attempts": [
+            _fields(attempt, "number", "step", "presumed", "billed", "claimed_at", "deadline")
+            for attempt in operation.attempts.order_by("number")
+        ],
+        "observations": [_observation(observation) for observation in observations],
+    }
+
+
+def _observation(observation: Observation) -> Json:
+    data = dict(observation.data)
+    if "others" in data:  # a look-up also comes across bills that other cases wrote
+        data["others"] = [{"id": b["id"]} if b.get("operation") else b for b in data["others"]]
+    attempt = observation.attempt and observation.attempt.number
+    return {"attempt": attempt, **_fields(observation, "at"), "data": data}
+
+
+def _breach(breach: Breach) -> Json:
+    facts = _fields(breach, "id", "kind", "erp_id", "detail", "found_at", "closed_at")
+    return facts | {"operation": breach.operation_id}
+
+
+def _events(case: Case) -> list[Json]:
+    before = Event.objects.filter(chain=OuterRef("chain"), number=OuterRef("number") - 1)
+    events = Event.objects.filter(case_id=case.id).annotate(
+        previous=Subquery(before.values("signature"))
+    )
+    return [
+        event.signed(event.previous or "") | {"signature": event.signature}
+        for event in events.order_by("number")
+    ]
+
+
+def _fields(row: object, *names: str) -> Json:
+    values = {name: getattr(row, name) for name in names}
+    return {
+        name: value.astimezone(dt.UTC).isoformat() if isinstance(value, dt.datetime) else value
+        for name, value in values.items()
+    }

@@ -1,0 +1,101 @@
+"""The trail's filters, as the URL gives them."""
+
+import datetime as dt
+from itertools import groupby
+from typing import Any
+
+from django import forms
+from django.db.models import Q, QuerySet
+from django.http import QueryDict
+
+from ledger import audit
+from ledger.audit.words import WORDS
+from ledger.models import Event
+from reviews.auditing.search import matching
+
+MAX_WORDS = 12  # each is a pass over the trail
+
+
+def _day(label: str) -> forms.DateField:
+    return forms.DateField(
+        label=label,
+        required=False,
+        input_formats=["%Y-%m-%d"],  # 01/02 is two different days
+        widget=forms.DateInput({"type": "date"}),
+        error_messages={"invalid": "That is not a date in the form 2026-09-01."},
+    )
+
+
+def _place() -> forms.IntegerField:
+    wrong = "The link is damaged: this is not a place in the trail."
+    messages = dict.fromkeys(["invalid", "min_value", "max_value"], wrong)
+    return forms.IntegerField(
+        label="Page", required=False, min_value=1, max_value=2**63 - 1, error_messages=messages
+    )
+
+
+def _kinds() -> list[tuple[str, Any]]:
+    """Each event's name, and each family of them: "operation." stands for all that start so."""
+    choices: list[tuple[str, Any]] = [("", "All")]
+    for family, names in groupby(sorted(WORDS), lambda name: name.partition(".")[0]):
+        each = [(name, name.replace(".", " ").replace("_", " ").capitalize()) for name in names]
+        whole = [(f"{family}.", f"Any {family} event")] if len(each) > 1 else []
+        choices.append((family.capitalize(), whole + each))
+    return choices
+
+
+class Filters(forms.Form):
+    q = forms.CharField(
+        label="Search",
+        required=False,
+        max_length=200,
+        widget=forms.SearchInput({"placeholder": "Invoice, vendor, person, id, digest or text"}),
+    )
+    entity = forms.ChoiceField(
+        required=False, error_messages={"invalid_choice": "%(value)s is not one that you audit."}
+    )
+    kind = forms.ChoiceField(
+        label="Event",
+        required=False,
+        choices=_kinds,
+        error_messages={"invalid_choice": "There is no event called %(value)s."},
+    )
+    start = _day("From")
+    end = _day("To")
+    before = _place()
+    after = _place()
+
+    def __init__(self, query: QueryDict, chains: list[str]) -> None:
+        super().__init__(query, label_suffix="")
+        self.chains = chains
+        named = [(code, "Installation" if code == audit.INSTALLATION else code) for code in chains]
+        self.fields["entity"].choices = [("", "All"), *named]  # type: ignore[attr-defined]
+
+    def shown(self) -> list[forms.BoundField]:
+        return [self[name] for name in ("q", "entity", "kind", "start", "end")]
+
+    def narrowed(self) -> bool:
+        return any(field.data for field in self.shown())
+
+    def clean_q(self) -> list[str]:
+        words: list[str] = self.cleaned_data["q"].split()
+        if len(words) > MAX_WORDS:
+            raise forms.ValidationError(f"That is {len(words)} words; the limit is {MAX_WORDS}.")
+        return words
+
+    def clean(self) -> None:
+        start, end = self.cleaned_data.get("start"), self.cleaned_data.get("end")
+        if start and end and end < start:
+            self.add_error("end", f"{end} is before the first day, {start}.")
+
+    def events(self) -> QuerySet[Event]:
+        asked = self.cleaned_data
+        chains = [asked["entity"]] if asked["entity"] else self.chains
+        wanted = Q(chain__in=chains)
+        if kind := asked["kind"]:
+            wanted &= Q(name__startswith=kind) if kind.endswith(".") else Q(name=kind)
+        if asked["start"]:
+            wanted &= Q(at__gte=dt.datetime.combine(asked["start"], dt.time.min, dt.UTC))
+        if asked["end"]:
+            wanted &= Q(at__lte=dt.datetime.combine(asked["end"], dt.time.max, dt.UTC))
+        return Event.objects.filter(wanted, *(matching(word, chains) for word in asked["q"]))

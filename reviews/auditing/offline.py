@@ -1,0 +1,126 @@
+"""`erpcontrol audit verify FILE`. It loads no settings, so it needs no database or data folder."""
+
+import argparse
+import os
+import re
+import sys
+from pathlib import Path
+
+from reviews.auditing import archive, checks, seal
+from reviews.auditing.contents import (
+    MANIFEST,
+    SEAL,
+    Broken,
+    Contents,
+    Files,
+    Manifest,
+    parse,
+    sha256,
+)
+
+_ALWAYS = """\
+Checked: every file against the sealed manifest; commands, evidence, documents, decisions,
+  operations, attempts and breaches against the case's events."""
+_NO_ORIGIN = """\
+NOT proven: who made it. Anyone can change a package and seal it with a key of their own.
+  Get the installation's public key apart from the package, and give it with --key."""
+_NO_SIGNATURES = """\
+Not checked here: each event's and approval's own signature, which takes ERPCONTROL_SIGNING_KEY.
+  The server checks them before it seals a package."""
+_NEVER = """\
+Not proven by any package: what happened after it was made, that the rest of the trail is whole,
+  or that the ERP holds what it was seen to hold."""
+
+
+def names_a_package(arguments: list[str]) -> bool:
+    """Without a FILE, `audit verify` checks the live trail, and needs Django."""
+    return _parser().parse_known_args(arguments)[0].file is not None
+
+
+def main(arguments: list[str]) -> None:
+    options = _parser().parse_args(arguments)
+    if options.heads:
+        sys.exit("--heads is for the live trail, not for a package.")
+    try:
+        print(verify(options.file, options.key))
+    except Broken as broken:
+        sys.exit(str(broken))
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", nargs="?", type=Path, help="a case's package; else the live trail")
+    parser.add_argument("--key", type=_public_key, help="the public key that must have sealed it")
+    parser.add_argument("--heads", type=Path, help="an earlier export, to show a cut tail")
+
+
+def verify(path: Path, public_key: str | None) -> str:
+    """What was and was not proven. Raises `Broken` at the first break."""
+    signing_key = os.environ.get("ERPCONTROL_SIGNING_KEY")
+    try:
+        files, litter = archive.read(path)
+        manifest = _sealed_manifest(files, public_key, signing_key)
+        _require_listed(files, manifest)
+        contents = Contents.of(files)
+        if first := next(checks.breaks(contents, signing_key), None):
+            raise Broken(first)
+    except Broken as broken:
+        raise Broken(_printable(f"{path} does not verify. {broken}")) from None
+    lines = [*map(_printable, _summary(contents, manifest, litter)), "", _ALWAYS]
+    proven = "Proven: the installation that holds this key sealed it, and it has not changed since."
+    lines.append(proven if public_key or signing_key else _NO_ORIGIN)
+    signatures = "Proven: each event and approval was signed with ERPCONTROL_SIGNING_KEY."
+    return "\n".join([*lines, signatures if signing_key else _NO_SIGNATURES, _NEVER])
+
+
+def _sealed_manifest(files: Files, public_key: str | None, signing_key: str | None) -> Manifest:
+    manifest = parse(files, MANIFEST, Manifest)
+    if SEAL not in files:
+        raise Broken(f"{SEAL} is missing.")
+    if not seal.verifies(files[MANIFEST], files[SEAL], manifest.public_key):
+        raise Broken(f"{MANIFEST} or {SEAL} was changed.")
+    if public_key and manifest.public_key != public_key:
+        raise Broken(f"It was sealed with another key than --key: {manifest.public_key}.")
+    if signing_key and manifest.public_key != seal.public_key(signing_key):
+        raise Broken("It was sealed with another key than ERPCONTROL_SIGNING_KEY gives.")
+    return manifest
+
+
+def _require_listed(files: Files, manifest: Manifest) -> None:
+    for name, expected in manifest.files.items():
+        if name not in files:
+            raise Broken(f"{name} is missing.")
+        if sha256(files[name]) != expected:
+            raise Broken(f"{name} was changed.")
+    if added := files.keys() - manifest.files.keys() - {MANIFEST, SEAL}:
+        raise Broken(f"{min(added)} was added.")
+
+
+def _summary(contents: Contents, manifest: Manifest, litter: list[str]) -> list[str]:
+    case, states = contents.case, ", ".join(operation.state for operation in contents.operations)
+    return [
+        f"The package is whole: case {case.id} in {case.entity}.",
+        f"Revisions: {len(contents.revisions)}. Events: {len(contents.events)}. "
+        f"Operations: {states or 'none'}.",
+        f"Made {manifest.made_at} for {manifest.made_by}.",
+        f"Sealed with key {manifest.public_key}.",
+        *([f"Not part of it, and not checked: {', '.join(litter)}."] if litter else []),
+    ]
+
+
+def _printable(line: str) -> str:
+    """A name in the package must not be able to write lines of its own into the verdict."""
+    return "".join(each if each.isprintable() else "?" for each in line)
+
+
+def _public_key(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{64}", key := text.strip().lower()):
+        raise argparse.ArgumentTypeError("give the 64 hex digits from `erpcontrol audit key`")
+    return key
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "erpcontrol audit verify", description="Exits 0 if whole, else names the first break."
+    )
+    add_arguments(parser)
+    return parser

@@ -1,0 +1,92 @@
+"""Making a case's package: collect, check, seal, and record who took it."""
+
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db.models import Count, Max
+from django.template.loader import render_to_string
+from django.utils.text import slugify
+
+from ledger import access, audit, clock
+from ledger.command import Command
+from ledger.models import Event, Role
+from ledger.refusals import Conflict, Refusal
+from reviews.auditing import archive, checks, collecting, seal
+from reviews.auditing.contents import (
+    MANIFEST,
+    SEAL,
+    Broken,
+    Contents,
+    Files,
+    Manifest,
+    as_file,
+    sha256,
+)
+from reviews.models import Case, Document
+
+
+def package(user: User, case: Case) -> bytes:
+    """The seal vouches for the case, so one that disagrees with the trail gets no package."""
+    with access.locked(case.entity_id):
+        access.require(user, Role.AUDITOR, case.entity_id)
+        documents = list(
+            Document.objects.filter(proposals__case=case).distinct().order_by("sha256")
+        )
+        records, made_at = collecting.records(case, documents), clock.now()
+    files = {name: as_file(record) for name, record in records.items()}
+    files |= {collecting.path_of(d): _read(d) for d in documents}  # storage may be a network away
+    files["README.txt"] = _readme(_checked(files))
+    files |= _seal(files, made_at.isoformat(timespec="seconds"), access.actor(user))
+    if sum(map(len, files.values())) > archive.MAX_BYTES:
+        raise Refusal(f"It would be over {archive.MAX_BYTES >> 20} MB, too large to verify.")
+    with access.locked(case.entity_id):
+        data = {"manifest": sha256(files[MANIFEST])}
+        audit.record(case.entity_id, "package.downloaded", access.actor(user), data, case.id)
+    return archive.write(files)
+
+
+def filename(case: Case) -> str:
+    return f"audit-{slugify(f'{case.entity_id} {case.invoice[:40]} {case.id.hex[:8]}')}.zip"
+
+
+def _read(document: Document) -> bytes:
+    try:
+        with document.file.open("rb") as file:
+            return bytes(file.read())
+    except OSError:
+        raise Conflict(f"The document {document.name} cannot be read from storage.") from None
+
+
+def _checked(files: Files) -> Contents:
+    try:
+        contents = Contents.of(files)
+        _require_no_gap(contents.case.entity)
+        if first := next(checks.breaks(contents, settings.SIGNING_KEY), None):
+            raise Broken(first)
+    except Broken as broken:
+        raise Conflict(f"The case does not agree with the audit trail. {broken}") from None
+    return contents
+
+
+def _require_no_gap(chain: str) -> None:
+    """A deleted event could have been this case's."""
+    found = Event.objects.filter(chain=chain).aggregate(n=Count("*"), last=Max("number", default=0))
+    if found["n"] != found["last"]:
+        raise Broken(f"Events are missing from the chain of {chain}.")
+
+
+def _readme(contents: Contents) -> bytes:
+    bill = Command.model_validate(contents.revisions[-1].command).bill
+    context = {"contents": contents, "bill": bill, "total": bill.show(bill.total)}
+    return render_to_string("reviews/audit/README.txt", context).encode()
+
+
+def _seal(files: Files, made_at: str, made_by: str) -> Files:
+    manifest = Manifest(
+        format=1,
+        made_at=made_at,
+        made_by=made_by,
+        public_key=seal.public_key(settings.SIGNING_KEY),
+        files={name: sha256(content) for name, content in sorted(files.items())},
+    )
+    content = as_file(manifest.as_json())
+    return {MANIFEST: content, SEAL: seal.sign(content, settings.SIGNING_KEY)}
