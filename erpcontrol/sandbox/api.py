@@ -29,10 +29,10 @@ def _route(books: Books, request: Request, path: list[str]) -> Response | None:
         case "POST", ["bills"]:
             bill = bodies.parse(bodies.Bill, request.body)
             return faults.deliver(books, Write(books.entity, bill))
-        case "POST", ["bills", bill_id, "void"]:
-            marks = bodies.parse(bodies.Void, request.body)
-            return faults.deliver(books, Write(books.entity, marks, voids=bill_id))
-    return error(405, "not_allowed", "The only writes are to create a bill and to void one.")
+        case "POST", ["bills", bill_id, "void" | "post" | "discard" as action]:
+            marks = bodies.parse(bodies.Marks, request.body)
+            return faults.deliver(books, Write(books.entity, marks, action, bill_id))
+    return error(405, "not_allowed", "A bill can be created, posted, discarded or voided.")
 
 
 def _bears(request: Request, token: str) -> bool:

@@ -14,7 +14,8 @@ EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
 
 def add(books: Books, record: Json) -> str:
-    seq = books.rows("SELECT coalesce(max(seq), 0) + 1 FROM bills")[0][0]
+    last = "SELECT max(seq) FROM bills UNION ALL SELECT max(bill) FROM journal"  # deleted ones too
+    seq = max(row[0] or 0 for row in books.rows(last)) + 1
     bill_id = f"B{1000 + seq}"
     books.rows(
         """INSERT INTO bills (seq, entity, id, version, body, created_at, visible_at, changed_at)
@@ -30,6 +31,19 @@ def add(books: Books, record: Json) -> str:
 def edit(books: Books, row: sqlite3.Row, fields: Json) -> None:
     before = json.loads(row["body"])
     _store(books, row["seq"], before | fields, also_touches=_orders(before))
+
+
+def delete(books: Books, row: sqlite3.Row) -> None:
+    """Only the journal remembers it, as void."""
+    edit(books, row, {"void": True})
+    books.rows("DELETE FROM bills WHERE seq = :seq", seq=row["seq"])
+
+
+def journal(books: Books) -> list[Json]:
+    return [
+        {"source": row["source"], "operation": row["operation"], "bill": shown(row)}
+        for row in books.rows("SELECT * FROM journal ORDER BY seq")
+    ]
 
 
 def find(books: Books, bill_id: str) -> sqlite3.Row | None:
@@ -63,6 +77,14 @@ def _store(books: Books, seq: int, bill: Json, also_touches: tuple[str, ...] = (
         seq=seq,
         body=dump(bill),
         **{name: bill.get(name) for name in ("vendor", "invoice", "write_key")},
+    )
+    books.rows(
+        """INSERT INTO journal (bill, entity, id, version, body, changed_at, source, operation)
+           SELECT seq, entity, id, version, body, changed_at, :source, :operation
+           FROM bills WHERE seq = :seq""",
+        seq=seq,
+        source=books.source,
+        operation=books.operation,
     )
     books.rows("DELETE FROM billed WHERE bill = :seq", seq=seq)
     if not bill["void"]:

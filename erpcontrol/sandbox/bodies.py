@@ -32,7 +32,7 @@ class Precondition(Body):
     version: str
 
 
-class Void(Body):
+class Marks(Body):
     operation: Name
     digest: Name
 

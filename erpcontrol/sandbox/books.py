@@ -12,6 +12,8 @@ class Books:
     switches: Switches
     now: int  # microseconds
     entity: str = ""
+    source: str = "hand"  # who is writing, for the journal,
+    operation: str | None = None  # and the operation that their request named
 
     def rows(self, sql: str, **values: object) -> list[sqlite3.Row]:
         """Runs a statement, which may also use :entity and :now."""

@@ -63,6 +63,11 @@ class Sandbox:
             sql = "SELECT * FROM bills WHERE :only IS NULL OR entity = :only ORDER BY seq"
             return [bills.shown(row) for row in books.rows(sql, only=entity)]
 
+    def journal(self) -> list[Json]:
+        """Every version that a bill has had, in order, with who wrote it."""
+        with self._books() as books:
+            return bills.journal(books)
+
     def posts(self) -> int:
         """How many POST /bills requests arrived, whatever became of them."""
         with self._books() as books:
@@ -90,6 +95,10 @@ class Sandbox:
     def pending_faults(self) -> list[Json]:
         with self._books() as books:
             return faults.pending(books)
+
+    def faults_taken(self) -> list[Json]:
+        with self._books() as books:
+            return faults.taken(books)
 
     def clear_faults(self) -> None:
         with self._books() as books:

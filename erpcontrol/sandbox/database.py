@@ -56,6 +56,14 @@ CREATE TABLE IF NOT EXISTS faults (
     seq INTEGER PRIMARY KEY, name TEXT NOT NULL, times INTEGER NOT NULL, invoice TEXT
 );
 CREATE INDEX IF NOT EXISTS faults_invoice ON faults (invoice);
+CREATE TABLE IF NOT EXISTS faults_taken (name TEXT NOT NULL, operation TEXT NOT NULL);
+
+CREATE TABLE IF NOT EXISTS journal (
+    seq INTEGER PRIMARY KEY, bill INTEGER NOT NULL, entity TEXT NOT NULL, id TEXT NOT NULL,
+    version INTEGER NOT NULL, body TEXT NOT NULL, changed_at INTEGER NOT NULL,
+    source TEXT NOT NULL, operation TEXT
+);
+CREATE INDEX IF NOT EXISTS journal_bill ON journal (bill);
 """
 
 

@@ -12,6 +12,7 @@ FAULTS = {
     "lose_reply": "Commits, then closes the connection",
     "lose_request": "Closes the connection; writes nothing",
     "commit_late": "Closes the connection; commits after late_seconds",
+    "commit_overdue": "Closes the connection; commits after 20 times late_seconds",
     "fail_after_commit": "Commits, then answers 500",
     "cut_reply": "Commits, then sends half of the reply",
     "proxy_page": "Commits; a proxy answers 502 in HTML",
@@ -19,11 +20,13 @@ FAULTS = {
     "refuse": "Answers 422; writes nothing",
     "fail_job": "Answers 202; the job fails later",
     "alter_total": "Stores a total that is higher by 1",
+    "drop_marks": "Stores the bill without its operation and digest",
     "double": "A proxy delivers the request twice",
 }
 
 PROXY_PAGE = b"<html><head><title>502 Bad Gateway</title></head><body>Bad Gateway</body></html>"
 MAX_TIMES = 10**9
+OVERDUE = 20
 
 
 def inject(books: Books, name: str, times: int, invoice: str | None) -> None:
@@ -44,6 +47,11 @@ def pending(books: Books) -> list[Json]:
     return [dict(row) for row in books.rows(sql)]
 
 
+def taken(books: Books) -> list[Json]:
+    sql = "SELECT name AS fault, operation FROM faults_taken ORDER BY rowid"
+    return [dict(row) for row in books.rows(sql)]
+
+
 def withdraw(books: Books, fault_id: int | None) -> None:
     books.rows("DELETE FROM faults WHERE :id IS NULL OR seq = :id", id=fault_id)
 
@@ -58,6 +66,9 @@ def deliver(books: Books, write: Write) -> Response | None:
             return None
         case "commit_late":
             defer(books, write, books.switches.late_seconds)
+            return None
+        case "commit_overdue":
+            defer(books, replace(write, source="overdue"), OVERDUE * books.switches.late_seconds)
             return None
         case "fail_after_commit":
             perform(books, write)
@@ -76,6 +87,8 @@ def deliver(books: Books, write: Write) -> Response | None:
         case "alter_total":
             total = f"{Decimal(write.body['total']) + 1:f}"
             return perform(books, replace(write, body=write.body | {"total": total}))
+        case "drop_marks":
+            return perform(books, replace(write, unmarked=True))
         case "double":
             return _twice(books, write)
         case _:
@@ -89,27 +102,34 @@ def count_post(books: Books) -> None:
 def _twice(books: Books, write: Write) -> Response:
     """The copy meets the same checks: `unique_key`, or a precondition on an order, stops it."""
     first = perform(books, write)
-    if write.voids is None:
+    if write.action == "create":
         count_post(books)
-    perform(books, write)
+    perform(books, replace(write, source="copy"))
     return first
 
 
 def _take(books: Books, write: Write) -> str | None:
-    """The oldest fault that fits. A void is never a job and has no total: those two wait."""
+    """The oldest fault that fits. Those that only make sense for a new bill wait for one."""
     fault = books.row(
         """SELECT seq, name FROM faults WHERE (invoice IS NULL OR invoice = :invoice)
-           AND (:voids IS NULL OR name NOT IN ('fail_job', 'alter_total')) ORDER BY seq LIMIT 1""",
+           AND (:action = 'create'
+                OR name NOT IN ('fail_job', 'alter_total', 'drop_marks', 'commit_overdue'))
+           ORDER BY seq LIMIT 1""",
         invoice=_invoice(books, write),
-        voids=write.voids,
+        action=write.action,
     )
     if fault is None:
         return None
     books.rows("UPDATE faults SET times = times - 1 WHERE seq = :seq", seq=fault["seq"])
     books.rows("DELETE FROM faults WHERE seq = :seq AND times = 0", seq=fault["seq"])
+    books.rows(
+        "INSERT INTO faults_taken VALUES (:name, :operation)",
+        name=fault["name"],
+        operation=write.body["operation"],
+    )
     return str(fault["name"])
 
 
 def _invoice(books: Books, write: Write) -> str | None:
-    bill = write.body if write.voids is None else bills.find(books, write.voids)
+    bill = write.body if write.action == "create" else bills.find(books, write.bill)
     return bill["invoice"] if bill else None

@@ -20,6 +20,7 @@ class Switches(BaseModel):
         default=True, description="Refuse a bill if its vendor or order changed"
     )
     jobs: bool = Field(default=False, description="Queue each new bill as a job")
+    drafts: bool = Field(default=False, description="Keep each new bill a draft until it is posted")
     down: bool = Field(default=False, description="Answer every API request with 503")
     key_retention_seconds: Seconds | None = Field(
         default=None, description="A key is kept this long; empty is for ever"

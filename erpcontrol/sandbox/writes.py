@@ -1,4 +1,4 @@
-"""The protocol's two writes, done properly: at once, or as a job, or when a late one falls due."""
+"""The writes, done properly: at once, or as a job, or when a late one falls due."""
 
 import json
 import sqlite3
@@ -14,17 +14,23 @@ from erpcontrol.sandbox.messages import Json, Refusal, Response, reply
 class Write:
     entity: str
     body: Json
-    voids: str | None = None  # a bill's id; otherwise the body is a new bill
+    action: str = "create"  # or void, post or discard,
+    bill: str = ""  # which name a bill
+    source: str = "client"  # for the journal: a proxy's "copy", or "overdue"
+    unmarked: bool = False  # the bill is stored without its operation and digest
     doomed: bool = False  # becomes a job that fails
 
 
 def perform(books: Books, write: Write) -> Response:
+    books = _signed(books, write)
     try:
-        if write.voids is not None:
-            return reply(200, {"id": _void(books, write.voids, write.body), "void": True})
+        if write.action == "void":
+            return reply(200, {"id": _void(books, write.bill, write.body), "void": True})
+        if write.action != "create":
+            return reply(201, {"id": _end_draft(books, write)})
         if books.switches.jobs or write.doomed:
             return reply(202, {"job": _queue(books, write)})
-        return reply(201, {"id": _create(books, write.body)})
+        return reply(201, {"id": _create(books, write)})
     except Refusal as refusal:
         return refusal.response
 
@@ -47,18 +53,34 @@ def catch_up(books: Books) -> None:
         if row["job"] is None:
             perform(then, write)  # nobody is left to hear the reply
         else:
-            _run(then, row["job"], write)
+            _run(_signed(then, write), row["job"], write)
 
 
-def _create(books: Books, body: Json) -> str:
+def _signed(books: Books, write: Write) -> Books:
+    return replace(books, source=write.source, operation=write.body["operation"])
+
+
+def _create(books: Books, write: Write) -> str:
+    body: Json = write.body | ({"draft": True} if books.switches.drafts else {})
     # The key comes first: "taken" must not be hidden behind a 412 that the first bill caused.
     if books.switches.unique_key and (holder := _key_holder(books, body["write_key"])):
         raise Refusal(409, "write_key_taken", f"Bill {holder['id']} has this write key.")
     if books.switches.preconditions:
         for precondition in body.get("preconditions", []):
             _check(books, precondition)
-    ours = {"preconditions", "void", "paid"}
-    return bills.add(books, {name: value for name, value in body.items() if name not in ours})
+    lost = {"preconditions", "void", "paid", *(("operation", "digest") if write.unmarked else ())}
+    return bills.add(books, {name: value for name, value in body.items() if name not in lost})
+
+
+def _end_draft(books: Books, write: Write) -> str:
+    row = bills.find(books, write.bill)
+    if row is None or not (bill := bills.shown(row)).get("draft") or bill["void"]:
+        raise Refusal(422, "no_such_draft", f"There is no draft {write.bill}.")
+    if write.action == "post":
+        bills.edit(books, row, {"draft": False})
+    else:
+        bills.delete(books, row)
+    return write.bill
 
 
 def _key_holder(books: Books, write_key: str) -> sqlite3.Row | None:
@@ -107,7 +129,7 @@ def _run(books: Books, job: int, write: Write) -> None:
     try:
         if write.doomed:
             raise Refusal(422, "job_failed", "The posting run was aborted.")
-        result = {"state": "done", "bill": _create(books, write.body), "message": None}
+        result = {"state": "done", "bill": _create(books, write), "message": None}
     except Refusal as refusal:
         result = {"state": "failed", "bill": None, "message": str(refusal)}
     books.rows(

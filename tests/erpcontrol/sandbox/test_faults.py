@@ -10,6 +10,8 @@ EXPECTED = {
     "lose_reply": (BROKEN, ["8420.00"], ["8420.00"]),
     "lose_request": (BROKEN, [], []),
     "commit_late": (BROKEN, [], ["8420.00"]),
+    "commit_overdue": (BROKEN, [], []),
+    "drop_marks": (201, ["8420.00"], ["8420.00"]),
     "fail_after_commit": (500, ["8420.00"], ["8420.00"]),
     "cut_reply": (BROKEN, ["8420.00"], ["8420.00"]),
     "proxy_page": (502, ["8420.00"], ["8420.00"]),
