@@ -52,6 +52,8 @@ def scan(entity: Entity) -> None:
     try:
         with slots.reading(entity.destination):
             bills = _changed_bills(entity, since)
+        if deep:
+            bills += _passed_over(entity, watch.deep_to)
     except Unreadable as silence:
         slots.rest(entity.destination, silence.retry_after)
         return _note(entity, error=str(silence))
@@ -71,6 +73,22 @@ def _changed_bills(entity: Entity, since: dt.datetime) -> list[ErpBill]:
         for vendor in written.values_list("vendor", flat=True)[:1]:
             reader.prove_access(vendor)
     return bills
+
+
+def _passed_over(entity: Entity, last_deep: dt.datetime) -> list[ErpBill]:
+    """A bill keyed in beside an open operation becomes a second bill only when ours is found.
+
+    By then it may be older than any scan reaches, so it is looked for by its vendor.
+    """
+    newly = entity.operations.filter(
+        state__in=WRITTEN, created_at__lt=last_deep, changed_at__gte=last_deep
+    )
+    numbers = set(newly.values_list("vendor", "loose_number"))
+    bills: list[ErpBill] = []
+    for vendor in sorted({vendor for vendor, _ in numbers}):
+        with slots.reading(entity.destination):
+            bills += entity.reader().bills_from(vendor)
+    return [b for b in bills if not _marked(b) and (b.vendor, loose_number(b.invoice)) in numbers]
 
 
 def _note(entity: Entity, **facts: object) -> None:
