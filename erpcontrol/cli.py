@@ -12,6 +12,7 @@ usage: erpcontrol COMMAND [ARGUMENTS]
   token create NAME --entity E  print a new proposer token
   match CASE.json               judge an invoice against its records; needs no database
   audit verify                  check that the audit trail is whole
+  drill [--operations N]        inject faults in a throw-away database, and judge the result
 
 Each takes --help. Django's own commands work too: `erpcontrol help` lists them.
 """
@@ -25,6 +26,10 @@ def main() -> None:
             from erpcontrol import match
 
             match.main(arguments)
+        case ["drill", *arguments]:  # must choose its own settings before Django reads the user's
+            from erpcontrol.drill import command
+
+            command.main(arguments)
         case _:
             from django.core.management import execute_from_command_line
 

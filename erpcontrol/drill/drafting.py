@@ -1,0 +1,20 @@
+"""An adapter for the sandbox with `drafts` on. Only a drill's destination can name it."""
+
+from ledger.erp.port import Adapter, Reply, Settings, Write
+from ledger.erp.records import ErpBill
+from ledger.erp.rest import RestReader, RestWriter
+
+MODULES = {"drafting": __name__}
+
+
+class DraftingWriter(RestWriter):
+    def post(self, write: Write, draft: ErpBill) -> Reply:
+        marks = {"operation": write.operation, "digest": write.digest}
+        return self._send(marks, "bills", draft.id, "post")
+
+    def discard(self, draft: ErpBill) -> Reply:
+        marks = {"operation": draft.operation, "digest": draft.digest}
+        return self._send(marks, "bills", draft.id, "discard")
+
+
+adapter = Adapter(Settings, RestReader, DraftingWriter)

@@ -1,0 +1,74 @@
+"""What rounds found, added up and printed."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal, get_args
+
+Kind = Literal["duplicates", "false_outcomes", "lost", "unapproved", "errors"]
+
+
+@dataclass(frozen=True)
+class Violation:
+    kind: Kind
+    detail: str
+
+
+@dataclass
+class Tally:
+    """Counts only, so that a long run takes no more memory than a short one."""
+
+    states: Counter[str] = field(default_factory=Counter)  # where operations ended
+    events: Counter[str] = field(default_factory=Counter)
+    faults: Counter[str] = field(default_factory=Counter)
+    violations: Counter[str] = field(default_factory=Counter)
+    faulted: int = 0
+    unpreventable: int = 0
+    rounds: int = 0
+    cpu_seconds: float = 0
+    trace: str = ""  # digest of all that happened: equal for equal seeds
+
+    @property
+    def operations(self) -> int:
+        return self.states.total()
+
+    def add(self, other: "Tally") -> None:
+        self.states += other.states
+        self.events += other.events
+        self.faults += other.faults
+        self.violations += other.violations
+        self.faulted += other.faulted
+        self.unpreventable += other.unpreventable
+        self.rounds += other.rounds
+        self.cpu_seconds += other.cpu_seconds
+        self.trace = hashlib.sha256((self.trace + other.trace).encode()).hexdigest()[:16]
+
+
+def progress(tally: Tally, wanted: int) -> str:
+    return (
+        f"{tally.operations:,} of {wanted:,} operations, {tally.faults.total():,} faults, "
+        f"{tally.violations.total():,} violations"
+    )
+
+
+def summary(tally: Tally, seed: int) -> Iterator[str]:
+    """The last line is for programs."""
+    tables = {"Faults": tally.faults, "Audit events": tally.events, "Final states": tally.states}
+    for title, counts in tables.items():
+        yield f"\n{title}"
+        yield from (f"  {name:<32}{count:>9,}" for name, count in sorted(counts.items()))
+    yield f"\n{1000 * tally.cpu_seconds / max(tally.operations, 1):.1f} ms of CPU an operation"
+    yield json.dumps(
+        {
+            "operations": tally.operations,
+            "faults": tally.faults.total(),
+            "faulted": tally.faulted,
+            **{kind: tally.violations[kind] for kind in get_args(Kind)},
+            "unpreventable": tally.unpreventable,
+            "rounds": tally.rounds,
+            "seed": seed,
+            "trace": tally.trace,
+        }
+    )

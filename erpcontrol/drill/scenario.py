@@ -1,0 +1,146 @@
+"""The stories that a round is made of. Each has its own vendor and order, and all run at once."""
+
+from collections.abc import Callable, Generator
+from random import Random
+
+from django.contrib.auth.models import User
+
+from erpcontrol.drill.company import CREDIT, ENTITY, Company
+from erpcontrol.drill.guarantees import SETTLE_SECONDS
+from erpcontrol.drill.mishaps import Mishaps
+from erpcontrol.drill.stage import Cue, Stage, Story
+from ledger.models import Operation
+from ledger.states import UNRESOLVED, State
+from ledger.values import Json
+from reviews.models import Proposal
+
+WEIGHTS = {
+    "single": 165,
+    "contested_order": 4,
+    "dependent_steps": 3,
+    "voided": 3,
+    "credited": 3,
+    "changed_by_hand": 4,
+    "keyed_first": 2,
+    "keyed_instead": 2,
+    "revoked": 3,
+    "resent": 7,
+    "overdue": 2,
+    "unmarked": 2,
+}
+FAULT_CHANCE = 0.42
+CHANGES: dict[str, Json] = {"void": {"void": True}, "edit": {"total": "1.00"}}
+
+Outcome = Generator[float, None, Operation | None]
+
+
+class Scenario:
+    """The scripted operator tries again after a failure or a void, so no story has to."""
+
+    def __init__(self, company: Company, stage: Stage, random: Random) -> None:
+        self.company, self.stage, self.random = company, stage, random
+        self.erp, self.mishaps = company.erp, Mishaps(company, stage, random)
+
+    def start(self, name: str | None = None) -> None:
+        name = name or self.random.choices(list(WEIGHTS), list(WEIGHTS.values()))[0]
+        story: Callable[[], Story] = getattr(self, name)
+        self.stage.play(story())
+
+    def single(self) -> Story:
+        yield from self._approved(self._invoice(FAULT_CHANCE))
+
+    def contested_order(self) -> Story:
+        """Each is proposed while there is room for it. There is not room for all."""
+        order = self.company.order(12)
+        invoices = [self.company.invoice(order, quantity) for quantity in (5, 6, 7)]
+        for invoice in invoices:
+            self.mishaps.plan(invoice, 0.7)
+        for proposal in [self.company.propose(invoice) for invoice in invoices]:
+            self.company.approve(proposal)
+            yield self.random.choice([0, 0, 1])
+
+    def dependent_steps(self) -> Story:
+        first = self.company.propose(self._invoice(1))
+        if self.company.approve(first):
+            yield from self._approved(self._invoice(FAULT_CHANCE) | {"after": [str(first.id)]})
+
+    def voided(self) -> Story:
+        if operation := (yield from self._confirmed(invoice := self._invoice(0))):
+            self.mishaps.plan(invoice, 0.8)
+            self.company.void(operation, operation.erp_id)
+
+    def credited(self) -> Story:
+        if operation := (yield from self._confirmed(invoice := self._invoice(0))):
+            original = Proposal.objects.get(digest=operation.digest)
+            credit = invoice | {"kind": "credit_note", "invoice": CREDIT + invoice["invoice"]}
+            self.mishaps.plan(credit, 0.8)
+            yield from self._approved(credit | {"credits": str(original.id)})
+
+    def changed_by_hand(self) -> Story:
+        """Whatever state its operation has reached by then."""
+        operation = yield from self._approved(self._invoice(FAULT_CHANCE))
+        yield self.random.choice([1, 8, 30])
+        name = self.random.choice(list(CHANGES))
+        for bill in self.erp.stored_bills():
+            if operation and bill.get("operation") == str(operation.id) and not bill.get("draft"):
+                self.erp.edit_bill(ENTITY, bill["id"], **CHANGES[name])
+                self.stage.count(f"{name}_by_hand", operation.id)
+
+    def keyed_first(self) -> Story:
+        """The reviewer approves what they read before the bill was keyed in."""
+        proposal = self.company.propose(invoice := self._invoice(0))
+        self.erp.enter_bill(ENTITY, invoice)
+        yield SETTLE_SECONDS + 1
+        if operation := self.company.approve(proposal):
+            self.stage.count("key_by_hand_before_approval", operation.id)
+
+    def keyed_instead(self) -> Story:
+        invoice = self._invoice(0, "lose_request")
+        cue = Cue(invoice["invoice"], "reply")
+        self.mishaps.interfere(cue, "key_by_hand", lambda _: self.erp.enter_bill(ENTITY, invoice))
+        yield from self._approved(invoice)
+
+    def revoked(self) -> Story:
+        invoice = self._invoice(FAULT_CHANCE)
+        cue = self.mishaps.cue(invoice, "reads", "reads", "send")
+        self.mishaps.interfere(cue, "revoke", self.mishaps.revoke)
+        yield from self._approved(invoice, self.company.deputy)
+
+    def resent(self) -> Story:
+        """An operator who does not wait, while the first write may be about to land."""
+        first = self.random.choice(["commit_late", "commit_late", "lose_request", "lose_reply"])
+        second = self.random.choice([[], ["refuse"], ["refuse"], ["throttle"], ["lose_reply"]])
+        if operation := (yield from self._approved(self._invoice(0.2, first, *second))):
+            yield self.random.choice([1, 1, 3, 12])
+            self.mishaps.resend(operation)
+
+    def overdue(self) -> Story:
+        yield from self._approved(self._invoice(0, "commit_overdue"))
+
+    def unmarked(self) -> Story:
+        faults = [] if self.erp.switches["drafts"] else ["drop_marks"]  # a draft cannot be linked
+        yield from self._approved(self._invoice(0, *faults))
+
+    def _invoice(self, chance: float, *faults: str) -> Json:
+        """Its order has room for it twice, so that quantities alone stop no second bill."""
+        quantity = self.random.randint(1, 40)
+        invoice = self.company.invoice(self.company.order(3 * quantity), quantity)
+        for fault in faults:
+            self.erp.inject(fault, invoice=invoice["invoice"])
+        self.mishaps.plan(invoice, chance)
+        return invoice
+
+    def _approved(self, invoice: Json, by: User | None = None) -> Outcome:
+        proposal = self.company.propose(invoice)
+        if proposal.command.verdict == "hold":  # the ERP was down
+            yield 15
+            proposal = self.company.check_again(proposal.case, proposal.digest)
+        return self.company.approve(proposal, by)
+
+    def _confirmed(self, invoice: Json) -> Outcome:
+        operation = yield from self._approved(invoice)
+        for seconds in (1, 10, 20, 30):
+            if operation and operation.state in UNRESOLVED:
+                yield seconds
+                operation.refresh()
+        return operation if operation and operation.state == State.CONFIRMED else None

@@ -1,0 +1,100 @@
+"""Does what needs a person. It knows only what the product shows, never the sandbox's truth."""
+
+from contextlib import suppress
+from random import Random
+from uuid import UUID
+
+from erpcontrol.drill.company import ENTITY, REASON, Company
+from ledger import breaches, clock
+from ledger.compare import fingerprint
+from ledger.erp.records import ErpBill
+from ledger.models import Breach, Operation
+from ledger.operations import NEEDS_OWNER
+from ledger.outcome import History
+from ledger.refusals import Refusal
+from ledger.resolving import doubt, found
+from ledger.states import NOT_WRITTEN, UNRESOLVED, State
+from ledger.writing.history import history
+from reviews.models import Case
+
+MAX_REVISIONS = 3
+
+
+class ScriptedOperator:
+    def __init__(self, company: Company, random: Random) -> None:
+        self.company, self.user, self.random = company, company.operator, random
+        self._tried_again: set[UUID] = set()
+
+    def visit(self) -> None:
+        """A refusal is an answer: whatever is left is taken up on the next visit."""
+        waiting = Operation.objects.filter(state__in=NEEDS_OWNER, wish="")
+        for operation in waiting.select_related("entity__destination").order_by("created_at"):
+            with suppress(Refusal):
+                self._resolve(operation, history(operation))
+        for breach in Breach.objects.filter(closed_at=None, with_state=False).order_by("pk"):
+            self._answer(breach)
+        ended = Case.objects.filter(operation__state__in=NOT_WRITTEN, revision__lt=MAX_REVISIONS)
+        for case in ended.exclude(operation__in=self._tried_again).order_by("created_at"):
+            with suppress(Refusal):
+                self._try_again(case)
+
+    def idle(self) -> bool:
+        unresolved = Operation.objects.filter(state__in=UNRESOLVED)
+        return not (unresolved.exists() or Breach.objects.filter(closed_at=None).exists())
+
+    def _resolve(self, operation: Operation, known: History) -> None:
+        if operation.state == State.UNKNOWN:
+            self._end_doubt(operation, known)
+        elif operation.state == State.DRAFTED:
+            self._end_draft(operation)
+        elif live := known.live_bills():
+            self._end_breach(operation, live)
+
+    def _end_doubt(self, operation: Operation, known: History) -> None:
+        if known.bills():
+            return  # a post in doubt, which the workers settle
+        if self.random.random() < 0.2:
+            with suppress(Refusal):
+                return doubt.resend(self.user, operation, REASON)
+        if clock.now() < known.settles_at:  # too early: it is the product that has to say no
+            return doubt.declare_not_applied(self.user, operation, REASON)
+        if operation.kind != "void" and (bill := self._stray_bill(operation)):
+            return doubt.link(self.user, operation, bill.id, fingerprint(bill), REASON)
+        doubt.declare_not_applied(self.user, operation, REASON)
+
+    def _stray_bill(self, operation: Operation) -> ErpBill | None:
+        doubt.look_again(self.user, operation)
+        others = history(operation).looks[-1].found.others
+        strays = (bill for bill in others if not (bill.void or bill.operation))
+        return next((bill for bill in strays if bill.invoice == operation.invoice), None)
+
+    def _end_draft(self, operation: Operation) -> None:
+        if operation.cancel_wished or self.random.random() < 0.3:
+            return found.discard_draft(self.user, operation, REASON)
+        with suppress(Refusal):  # its approval still stands
+            found.renew(self.company.reviewer, operation, operation.digest, REASON)
+        found.post_draft(self.user, operation, REASON)
+
+    def _end_breach(self, operation: Operation, live: list[ErpBill]) -> None:
+        if any(bill.draft for bill in live):
+            return found.discard_draft(self.user, operation, REASON)
+        if len(live) == 1 and self.random.random() < 0.6:
+            with suppress(Refusal):
+                if operation.state == State.LATE:
+                    return found.confirm_late(self.user, operation, REASON)
+                return found.accept(self.company.reviewer, operation, fingerprint(live[0]), REASON)
+        if live[-1].operation:
+            self.company.void(operation, live[-1].id)
+        else:  # erpcontrol voids only what it created
+            self.company.erp.edit_bill(ENTITY, live[-1].id, void=True)
+
+    def _answer(self, breach: Breach) -> None:
+        if Operation.objects.filter(erp_id=breach.erp_id).exists():  # linked since
+            breaches.close(self.user, breach, REASON)
+        elif breach.kind == Breach.Kind.SECOND_BILL:  # the next scan closes it
+            self.company.erp.edit_bill(ENTITY, breach.erp_id, void=True)
+
+    def _try_again(self, case: Case) -> None:
+        if case.operation_id:
+            self._tried_again.add(case.operation_id)
+        self.company.approve(self.company.check_again(case, case.latest().digest))

@@ -1,0 +1,1 @@
+"""The simulated depth: one process, its own clock and no sockets, so that a seed replays."""

@@ -1,0 +1,62 @@
+"""Rounds share nothing, so any can be replayed alone, and any process gives the same result."""
+
+import gc
+import multiprocessing
+import signal
+import time
+import traceback
+from collections import Counter, deque
+from collections.abc import Iterator
+from itertools import count, islice
+from random import Random
+
+from erpcontrol.drill import guards
+from erpcontrol.drill.guarantees import Guarantees
+from erpcontrol.drill.report import Tally, Violation
+from erpcontrol.drill.simulated import database
+from erpcontrol.drill.simulated.simulation import BEAT_SECONDS, simulation
+
+STORIES = 40
+STARTING_BEATS = 4  # over which the stories begin
+FAULTY_BEATS = 9
+
+Round = tuple[int, Tally, list[Violation]]
+
+
+def rounds(seed: int, first: int, jobs: int, without: str | None) -> Iterator[Round]:
+    """In order, for as long as the caller goes on."""
+    database.migrated()
+    gc.freeze()
+    gc.set_threshold(50_000)
+    if jobs == 1:
+        yield from (play(seed, number, without) for number in count(first))
+    # Forked, so that each has the migrated database. Ctrl-C is the parent's to handle.
+    forking = multiprocessing.get_context("fork")
+    with forking.Pool(jobs, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
+        started = (pool.apply_async(play, (seed, number, without)) for number in count(first))
+        running = deque(islice(started, 3 * jobs))
+        for another in started:
+            running.append(another)
+            yield running.popleft().get()
+
+
+def play(seed: int, number: int, without: str | None = None) -> Round:
+    began = time.process_time()
+    try:
+        with guards.without(without):
+            tally, violations = _play(Random(f"{seed}/{number}"))  # noqa: S311 - must replay
+    except Exception:  # noqa: BLE001 - reported with its round, so that it can be replayed
+        tally = Tally(violations=Counter(errors=1), rounds=1)
+        violations = [Violation("errors", traceback.format_exc())]
+    tally.cpu_seconds = time.process_time() - began
+    return number, tally, violations
+
+
+def _play(random: Random) -> tuple[Tally, list[Violation]]:
+    with simulation(Guarantees.drawn(random), random) as running:
+        for _ in range(STORIES):
+            start = random.uniform(0, STARTING_BEATS * BEAT_SECONDS)
+            running.agenda.after(start, running.scenario.start)
+        for _ in range(FAULTY_BEATS):
+            running.beat()
+        return running.finish()

@@ -1,0 +1,108 @@
+"""The drill can fail: each story ends well with its guard, and is reported without it."""
+
+from random import Random
+
+import pytest
+
+from erpcontrol.drill import guards
+from erpcontrol.drill.company import ENTITY
+from erpcontrol.drill.guarantees import Guarantees
+from erpcontrol.drill.simulated.simulation import simulation
+from erpcontrol.drill.stage import Cue
+
+
+def approved(running, *faults, order=None, quantity=7):
+    company = running.company
+    invoice = company.invoice(order or company.order(30), quantity)
+    for fault in faults:
+        company.erp.inject(fault, invoice=invoice["invoice"])
+    return company.approve(company.propose(invoice))
+
+
+def crashed(running):
+    running.stage.crash(Cue(approved(running).invoice, "send"))
+
+
+def contested(running):
+    company = running.company
+    order = company.order(10)
+    company.erp.inject("commit_late")
+    for proposal in [company.propose(company.invoice(order, n)) for n in (6, 7)]:
+        company.approve(proposal)
+
+
+def resent(running):
+    operation = approved(running, "commit_late", "refuse")
+    running.agenda.run_for(1)
+    running.scenario.mishaps.resend(operation)
+
+
+def played(story, guard=None, **guarantees):
+    with guards.without(guard), simulation(Guarantees(**guarantees), Random(1)) as running:
+        story(running)
+        running.beat(3)
+        running.beat()
+        return running.finish()[0]
+
+
+STORIES = {
+    "lease-doubt": (crashed, "false_outcomes"),
+    "look-up-doubt": (lambda running: approved(running, "commit_late"), "false_outcomes"),
+    "read-back": (lambda running: approved(running, "alter_total"), "false_outcomes"),
+    "order-turn": (contested, "duplicates"),
+    "resend-doubt": (resent, "false_outcomes"),
+}
+
+
+@pytest.mark.parametrize("guard", guards.GUARDS)
+def test_taking_a_guard_out_is_reported(guard):
+    story, kind = STORIES[guard]
+    assert not played(story, unique_key=True).violations
+    assert played(story, guard, unique_key=True).violations[kind]
+
+
+@pytest.mark.parametrize("drafts", [False, True])
+def test_a_proxys_copy_is_counted_apart_and_cleaned_up(drafts):
+    tally = played(lambda running: approved(running, "double"), drafts=drafts)
+    assert (tally.unpreventable, tally.violations) == (1, {})
+    assert tally.events["operation.mismatched"] == 1
+
+
+def test_a_copy_that_nobody_is_told_of_is_a_duplicate(monkeypatch):
+    monkeypatch.setattr("ledger.writing.scan.scan_destination", lambda _: None)
+    assert played(lambda running: approved(running, "double"), "read-back").violations["duplicates"]
+
+
+def test_an_operation_that_nobody_finishes_is_lost(monkeypatch):
+    monkeypatch.setattr("ledger.resolving.doubt.declare_not_applied", lambda *_: None)
+    monkeypatch.setattr("erpcontrol.drill.simulated.simulation.MAX_BEATS", 10)
+    assert played(lambda running: approved(running, "lose_request")).violations == {"lost": 1}
+
+
+def test_a_write_under_a_revoked_grant_is_unapproved(monkeypatch):
+    def revoked(running):
+        company = running.company
+        company.approve(company.propose(company.invoice(company.order(1), 1)), company.deputy)
+        company.set_deputy(reviews=False)
+
+    assert not played(revoked).violations
+    monkeypatch.setattr("ledger.approvals.lapsed", lambda *_: None)
+    assert played(revoked).violations == {"unapproved": 1}
+
+
+def test_a_bill_keyed_in_beside_a_long_unknown_one_is_still_flagged():
+    def keyed(running):
+        company = running.company
+        invoice = company.invoice(company.order(30), 7)
+        company.erp.configure(late_seconds=20)
+        company.erp.inject("commit_overdue")
+        company.approve(company.propose(invoice))
+        running.agenda.run_for(1)
+        company.erp.enter_bill(ENTITY, invoice)
+        visit, running.operator.visit = running.operator.visit, lambda: None
+        for _ in range(40):
+            running.beat()
+        running.operator.visit = visit
+
+    tally = played(keyed)
+    assert (tally.violations, tally.events["breach.raised"]) == ({}, 1)
