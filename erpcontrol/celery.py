@@ -5,14 +5,16 @@ import warnings
 
 from celery import Celery
 from celery.exceptions import SecurityWarning
+from celery.signals import setup_logging
 from django.conf import settings
 
-from erpcontrol import datafolder
+from erpcontrol import datafolder, logs
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "erpcontrol.settings")
 
 SWEEP_SECONDS = 2
 SCAN_SECONDS = 10
+ALERT_SECONDS = 30
 
 # Celery warns root because of pickle, which this app does not accept.
 warnings.filterwarnings("ignore", category=SecurityWarning)
@@ -24,16 +26,23 @@ app.conf.update(
     task_publish_retry=False,  # a person is waiting, and the sweep makes up for a lost message
     worker_prefetch_multiplier=1,
     worker_enable_remote_control=False,
-    worker_hijack_root_logger=False,
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,
     beat_scheduler="celery.beat:Scheduler",  # a fixed interval needs no file that can go stale
     beat_schedule={
         "sweep": {"task": "ledger.sweep", "schedule": SWEEP_SECONDS, "options": {"expires": 30}},
         "scan": {"task": "ledger.scan", "schedule": SCAN_SECONDS, "options": {"expires": 30}},
+        "alert": {"task": "ledger.alert", "schedule": ALERT_SECONDS, "options": {"expires": 30}},
     },
     CELERY_DB_REUSE_MAX=10_000,  # else Celery reconnects to the database for every task
 )
+
+
+@setup_logging.connect
+def _log_as_a_service(**_: object) -> None:
+    """With a receiver here, Celery adds no handlers or formats of its own."""
+    logs.as_a_service()
+
 
 if settings.REDIS_URL:
     app.conf.update(

@@ -17,6 +17,8 @@ SECRET_KEY = env.str("ERPCONTROL_SECRET_KEY", "") or datafolder.secret("secret-k
 # Signs approvals and the audit chain, so it must stay outside the database.
 SIGNING_KEY = env.str("ERPCONTROL_SIGNING_KEY", "") or datafolder.secret("signing-key")
 ALLOWED_HOSTS = env.list("ERPCONTROL_HOSTS", default=["127.0.0.1", "localhost", "[::1]"])
+BASE_URL = env.str("ERPCONTROL_URL", "").rstrip("/") or "http://127.0.0.1:8000"  # for links in mail
+METRICS_TOKEN = env.str("ERPCONTROL_METRICS_TOKEN", "") or datafolder.secret("metrics-token")
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -30,6 +32,8 @@ INSTALLED_APPS = [
     "erpcontrol",
 ]
 MIDDLEWARE = [
+    "erpcontrol.logs.OperationInLogs",
+    "erpcontrol.monitoring.endpoints",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -96,14 +100,30 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
 
 REDIS_URL = env.str("REDIS_URL", "")
 
+if env.str("EMAIL_URL", ""):
+    vars().update(env.email_url("EMAIL_URL"))
+else:
+    EMAIL_BACKEND = "django.core.mail.backends.filebased.EmailBackend"
+    EMAIL_FILE_PATH = datafolder.root() / "mail"
+EMAIL_TIMEOUT = 10  # seconds; Django's default is for ever
+DEFAULT_FROM_EMAIL = env.str("ERPCONTROL_MAIL_FROM", "") or "erpcontrol@localhost"
+
+LOG_LEVEL = env.str("ERPCONTROL_LOG_LEVEL", "").upper()  # unset: see `logs.as_a_service`
+LOG_FORMAT = "plain" if env.str("ERPCONTROL_LOG_FORMAT", "") == "plain" else "json"
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": env.str("ERPCONTROL_LOG_LEVEL", "WARNING")},
+    "formatters": {
+        "json": {"()": "erpcontrol.logs.JsonLines"},
+        "plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": LOG_FORMAT}},
+    "root": {"handlers": ["stderr"], "level": LOG_LEVEL or "WARNING"},
     "loggers": {
         "django.request": {"level": "ERROR"},  # a refusal is an answer, not a warning
         "waitress": {"level": "ERROR"},
+        # At any level: an ERP's URLs name suppliers and invoices, and its headers hold secrets.
+        "httpx": {"level": "WARNING"},
+        "httpcore": {"level": "WARNING"},
     },
 }

@@ -1,5 +1,6 @@
 """Celery's view of the ledger. No task retries: the sweep decides what runs again."""
 
+import logging
 from uuid import UUID
 
 from celery import shared_task
@@ -8,7 +9,11 @@ from django.db import close_old_connections
 
 from ledger import liveness
 from ledger.models import Entity
+from ledger.signals import mail
+from ledger.signals.context import about
 from ledger.writing import scan, sweep
+
+logger = logging.getLogger(__name__)
 
 
 @shared_task(name="ledger.sweep")
@@ -20,8 +25,12 @@ def run_sweep() -> None:
 
 @shared_task(name="ledger.advance")
 def advance(operation_id: str) -> None:
-    close_old_connections()
-    sweep.advance(UUID(operation_id))
+    with about(operation_id):
+        try:
+            close_old_connections()
+            sweep.advance(UUID(operation_id))
+        except Exception:  # Celery would log it too late to carry the id
+            logger.exception("Could not take up operation %s.", operation_id)
 
 
 @shared_task(name="ledger.scan")
@@ -36,6 +45,12 @@ def scan_all() -> None:
 def scan_destination(name: str) -> None:
     close_old_connections()
     scan.scan_destination(name)
+
+
+@shared_task(name="ledger.alert")
+def send_alerts() -> None:
+    close_old_connections()
+    mail.send_alerts()
 
 
 @worker_ready.connect

@@ -23,6 +23,10 @@ class Bar:
     label: str
     count: int
 
+    @property
+    def spoken(self) -> str:
+        return self.label.replace("<", "under").replace("+", "or more")
+
 
 @dataclass(frozen=True)
 class Chart:
@@ -34,6 +38,10 @@ class Chart:
     bars: Sequence[Bar]
     tone: str = ""  # colour is kept for what needs a person
     rows: bool = False  # bars lie down when their labels are words
+
+    @property
+    def empty(self) -> bool:
+        return not any(bar.count for bar in self.bars)
 
 
 def window_start(now: dt.datetime) -> dt.datetime:
@@ -58,7 +66,7 @@ def _unknown(spans: Sequence[Span]) -> Chart:
         "Unknown operations",
         "Now",
         f"{len(spans):,}",
-        f"oldest {_duration(oldest)}" if spans else "none in doubt",
+        f"in doubt, the oldest for {_duration(oldest)}" if spans else "in doubt",
         "Unknown operations by age",
         _histogram(spans, AGES),
         tone="doubt" if spans else "",
@@ -71,7 +79,9 @@ def _reconciled(spans: Sequence[Span]) -> Chart:
         "Time to reconcile",
         WINDOW,
         _duration(median(seconds)) if spans else "\N{EN DASH}",
-        f"median of {len(spans):,}, longest {_duration(max(seconds))}" if spans else "none ended",
+        f"median of {len(spans):,}, longest {_duration(max(seconds))}"
+        if spans
+        else "no doubt has ended",
         "Operations by how long they were unknown",
         _histogram(spans, DELAYS),
     )
@@ -95,7 +105,7 @@ def _duplicates(tallies: Sequence[Tally], days: Sequence[dt.date]) -> Chart:
         "Duplicate conflicts",
         WINDOW,
         f"{total(tallies):,}",
-        f"{refused:,} at proposal, {total(tallies) - refused:,} at dispatch",
+        f"stopped: {refused:,} at proposal, {total(tallies) - refused:,} at dispatch",
         "Conflicts by day",
         _daily(tallies, days),
     )
@@ -120,7 +130,7 @@ def _breaches(signals: Signals, days: Sequence[dt.date]) -> Chart:
         "Breaches",
         WINDOW,
         f"{still_open:,}",
-        f"open now; {total(signals.breaches):,} found in these days",
+        f"open now, {total(signals.breaches):,} found in this time",
         "Breaches found, by day",
         _daily(signals.breaches, days),
         tone="hold" if still_open else "",

@@ -108,13 +108,11 @@ def _invalidated(recent: QuerySet[Operation]) -> tuple[Tally, ...]:
 def _written(recent: QuerySet[Operation]) -> tuple[Tally, ...]:
     """Linked: an approval of its digest is stored, and its case's trail records this outcome."""
     approval = Approval.objects.filter(digest=OuterRef("digest"))
-    outcome = Event.objects.alias(digest=KT("data__digest"), state=KT("data__state")).filter(
+    event = Event.objects.alias(digest=KT("data__digest"), state=KT("data__state")).filter(
         case_id=OuterRef("case_id"), digest=OuterRef("digest"), state=OuterRef("state")
     )
-    rows = recent.filter(outcome__in=WRITTEN)
-    link = Case(
-        When(Exists(approval) & Exists(outcome), Value("linked")), default=Value("unlinked")
-    )
+    rows = recent.filter(Q(outcome__in=WRITTEN))
+    link = Case(When(Exists(approval) & Exists(event), Value("linked")), default=Value("unlinked"))
     return _tally(rows, "entity", "changed_at", link)
 
 

@@ -1,0 +1,62 @@
+"""What a person has yet to be told: a breach, or doubt that has lasted too long."""
+
+import datetime as dt
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from ledger.models import Breach, Entity, Operation
+from ledger.states import State
+
+BREACH_WORDS = {
+    "late": "a bill arrived after it was declared not applied",
+    "second_bill": "the ERP holds a second bill",
+    "differs": "a bill differs from what was approved",
+    "unapproved": "a bill has our mark and no approval",
+}
+
+
+@dataclass(frozen=True)
+class Alert:
+    entity: str
+    owner: int | None
+    operation: UUID | None
+    subject: str
+    advice: str
+    row: QuerySet[Breach] | QuerySet[Operation]  # for as long as this owner has it
+
+
+def owed(entities: Sequence[Entity], now: dt.datetime) -> Iterator[Alert]:
+    """Breaches first, then oldest first."""
+    breaches = Breach.objects.filter(entity__in=entities, closed_at=None, alerted_at=None)
+    yield from map(_of_breach, breaches.order_by("found_at", "pk"))
+    limits = {entity.code: entity.alert_minutes for entity in entities}
+    unknown = Operation.objects.filter(entity__in=entities, state=State.UNKNOWN, alerted_at=None)
+    for operation in unknown.defer("stored_command").order_by("doubted_at", "pk"):
+        minutes = limits[operation.entity_id]
+        if now - (operation.doubted_at or operation.changed_at) > dt.timedelta(minutes=minutes):
+            yield _of_doubt(operation, minutes)
+
+
+def _of_breach(breach: Breach) -> Alert:
+    return Alert(
+        breach.entity_id,
+        breach.owner_id,
+        breach.operation_id,
+        f"Breach: {BREACH_WORDS[breach.kind]}",
+        "It needs a person. Keep the bill from being paid until it is understood.",
+        Breach.objects.filter(pk=breach.pk, owner=breach.owner_id),
+    )
+
+
+def _of_doubt(operation: Operation, minutes: int) -> Alert:
+    return Alert(
+        operation.entity_id,
+        operation.owner_id,
+        operation.id,
+        f"Operation {str(operation.id)[:8]} has been unknown for over {minutes} min",
+        "The bill may be in the ERP. Do not enter it again.",
+        Operation.objects.filter(pk=operation.pk, owner=operation.owner_id),
+    )

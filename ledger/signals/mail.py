@@ -1,0 +1,109 @@
+"""Mailing alerts to their owners.
+
+A mail is noted as sent only after it has gone, so a crash between the two repeats it and never
+loses it. No entity is locked: a slow mail server must not hold up a write.
+"""
+
+import datetime as dt
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from smtplib import SMTPDataError, SMTPRecipientsRefused
+from urllib.parse import urlencode
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.mail import EmailMessage
+from django.core.validators import validate_email
+from django.urls import reverse
+
+from ledger import clock, liveness
+from ledger.models import Entity, Grant, Role, Slot
+from ledger.signals.alerts import Alert, owed
+from ledger.signals.context import about
+
+logger = logging.getLogger(__name__)
+
+# A round starts no mail after ROUND, which leaves its last one the rest of LEASE to time out in.
+ROUND = dt.timedelta(minutes=1)
+LEASE = dt.timedelta(minutes=5)
+
+
+def send_alerts() -> None:
+    now = clock.now()
+    entities = list(Entity.objects.all())
+    if not any(owed(entities, now)):
+        return
+    with _only_sender(now) as ours:
+        for alert in list(owed(entities, now)) if ours else ():  # again, now that nobody else can
+            with about(alert.operation):
+                if clock.now() > now + ROUND or not _send(alert):
+                    return
+
+
+@contextmanager
+def _only_sender(now: dt.datetime) -> Iterator[bool]:
+    """Rounds overlap when the server is slow. A slot of no destination keeps them apart."""
+    place, until = {"destination": "", "lane": "mail", "number": 0}, now + LEASE
+    Slot.objects.bulk_create(
+        [Slot(**place, held_until=now, rests_until=now)], ignore_conflicts=True
+    )
+    slot = Slot.objects.filter(**place)
+    taken = slot.filter(held_until__lte=now).update(held_until=until, holder=liveness.PROCESS)
+    try:
+        yield bool(taken)
+    finally:
+        if taken:
+            slot.filter(held_until=until).update(held_until=now)
+
+
+def _send(alert: Alert) -> bool:
+    """False if the server is down, and the rest should wait for the next round too."""
+    if not (addresses := _addresses(alert)):
+        _warn_once(alert.entity)
+        return True
+    try:
+        _message(alert, addresses).send()
+    except (SMTPRecipientsRefused, SMTPDataError, ValueError) as error:
+        logger.warning("An alert was refused, and will be tried again: %r", error)
+        return True
+    except OSError as error:
+        logger.warning("No mail can be sent; it will be tried again: %r", error)
+        return False
+    alert.row.update(alerted_at=clock.now())
+    logger.info("Mailed %s: %s.", alert.entity, alert.subject)
+    return True
+
+
+def _addresses(alert: Alert) -> list[str]:
+    """The owner's, while they are an operator and have one. Else every operator's."""
+    grants = Grant.objects.filter(entity=alert.entity, role=Role.OPERATOR, user__is_active=True)
+    usable = {user: to for user, to in grants.values_list("user", "user__email") if _valid(to)}
+    return [usable[alert.owner]] if alert.owner in usable else sorted(set(usable.values()))
+
+
+def _valid(address: str) -> bool:
+    try:
+        validate_email(address)
+    except ValidationError:
+        return False
+    return True
+
+
+def _message(alert: Alert, addresses: list[str]) -> EmailMessage:
+    """Links only: no supplier, number or amount leaves for a mailbox."""
+    paths = [reverse("operation", args=[alert.operation])] if alert.operation else []
+    paths.append(f"{reverse('operations')}?{urlencode({'entity': alert.entity})}")
+    links = "\n".join(settings.BASE_URL + path for path in paths)
+    return EmailMessage(
+        subject=" ".join(f"[erpcontrol {alert.entity}] {alert.subject}".split()),
+        body=f"{alert.subject}.\n{alert.advice}\n\n{links}\n",
+        to=addresses,
+        headers={"Auto-Submitted": "auto-generated"},
+    )
+
+
+@lru_cache
+def _warn_once(entity: str) -> None:
+    logger.warning("An alert is waiting: no operator of %s has an e-mail address.", entity)
