@@ -1,0 +1,85 @@
+# Prometheus alert rules for erpcontrol. They assume a scrape job named "erpcontrol".
+# Every web process reports the same figures, so each rule takes the max or min across them.
+# Put the address at which you keep these docs in front of each `runbook`.
+groups:
+  - name: erpcontrol-promise
+    rules:
+      - alert: ErpcontrolBreach
+        expr: max by (entity, kind) (erpcontrol_open_breaches) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.entity }} has {{ $value }} open {{ $labels.kind }} breaches."
+          runbook: runbook.md#breaches
+      - alert: ErpcontrolAuditLinkMissing
+        expr: max by (entity) (erpcontrol_confirmed_operations{audit="unlinked"}) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The audit trail of {{ $labels.entity }} does not back {{ $value }} confirmed operations."
+          runbook: runbook.md#missing-audit-link
+      - alert: ErpcontrolUnknownTooLong
+        expr: max by (entity) (erpcontrol_unknown_oldest_seconds > erpcontrol_age_limit_seconds)
+        labels: {severity: warning}
+        annotations:
+          summary: "An operation in {{ $labels.entity }} has been unknown for {{ $value | humanizeDuration }}."
+          runbook: runbook.md#unknown
+      - alert: ErpcontrolOperationWaiting
+        expr: >-
+          max by (entity, state) (erpcontrol_unresolved_oldest_seconds{state!="unknown"})
+          > on (entity) group_left max by (entity) (erpcontrol_age_limit_seconds)
+          unless on (entity) erpcontrol_paused == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "An operation in {{ $labels.entity }} has been {{ $labels.state }} for {{ $value | humanizeDuration }}."
+          runbook: runbook.md#states
+      - alert: ErpcontrolLeftPaused
+        expr: max by (entity) (erpcontrol_paused) == 1
+        for: 4h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.entity }} has been paused for four hours, and its approvals can expire."
+          runbook: runbook.md#paused
+
+  - name: erpcontrol-health
+    rules:
+      - alert: ErpcontrolNotReporting
+        expr: absent(up{job="erpcontrol"} == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No erpcontrol process gives metrics, so no other rule here can fire.
+          runbook: runbook.md#no-metrics
+      - alert: ErpcontrolNoWorker
+        expr: max(erpcontrol_alive{part="worker"}) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker is running. Nothing is written, reconciled, watched or mailed.
+          runbook: runbook.md#dead-worker
+      - alert: ErpcontrolNoBeat
+        expr: max(erpcontrol_alive{part="beat"}) == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Beat is not running. Nothing is reconciled, watched or mailed.
+          runbook: runbook.md#dead-beat
+      - alert: ErpcontrolSweepStopped
+        expr: max(erpcontrol_alive{part="sweep"}) == 0 and min(erpcontrol_alive{part!="sweep"}) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Beat and a worker are running, but work does not pass between them.
+          runbook: runbook.md#stopped-sweep
+      - alert: ErpcontrolDestinationDown
+        expr: max by (destination) (erpcontrol_destination{reach="answering"}) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.destination }} has not been read for five minutes."
+          runbook: runbook.md#dead-destination
+      - alert: ErpcontrolMailUnsent
+        expr: max by (entity) (erpcontrol_unsent_mails) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} alerts for {{ $labels.entity }} have not been mailed."
+          runbook: runbook.md#unsent-mail
