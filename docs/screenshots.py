@@ -1,15 +1,19 @@
 """Makes docs/images/ from a fresh demo: `make screenshots`."""
 
+import re
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from playwright.sync_api import Page, expect
 
+from erpcontrol.sandbox import Sandbox
 from tests.browser.chromium import approve, running_chromium, sign_in, state
 from tests.installation import Installation
 
 IMAGES = Path(__file__).parent / "images"
 WIDTH, HEIGHT = 1360, 664
+FAULTS = {"HP-55102": "lose_request", "TR-31040": "alter_total"}
 
 
 def photograph(page: Page) -> None:
@@ -18,10 +22,28 @@ def photograph(page: Page) -> None:
     approve(page, "Purchasing agreed to the surcharge.")
     expect(state(page)).to_have_text("confirmed")
     page.reload()  # for the rail's counts
+    whole(page, "case.png")
+    for invoice in FAULTS:
+        page.get_by_role("link", name="Review queue").first.click()
+        page.get_by_role("link", name=invoice).click()
+        approve(page, "")
+        expect(state(page)).to_have_text(re.compile("unknown|mismatched"))
+
+
+def photograph_console(page: Page) -> None:
+    expect(page.get_by_text("none yet")).to_have_count(0)
+    page.reload()
+    whole(page, "dashboard.png")
+    page.get_by_role("link", name="HP-55102").click()
+    whole(page, "operation.png")
+
+
+def whole(page: Page, name: str) -> None:
     # Not `full_page`, which would cut the rail off at the window's height.
     height = page.evaluate("document.documentElement.scrollHeight")
     page.set_viewport_size({"width": WIDTH, "height": height})
-    page.screenshot(path=IMAGES / "case.png")
+    page.screenshot(path=IMAGES / name)
+    page.set_viewport_size({"width": WIDTH, "height": HEIGHT})
 
 
 def main() -> None:
@@ -31,10 +53,14 @@ def main() -> None:
         running_chromium() as browser,
     ):
         demo.start("demo")
-        page = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT})
-        page.goto(demo.url)
-        sign_in(page, "reviewer", demo.announced("Password"))
-        photograph(page)
+        with closing(Sandbox(demo.data / "sandbox.sqlite3", "unused")) as erp:
+            for invoice, fault in FAULTS.items():
+                erp.inject(fault, invoice=invoice)
+        for user, visit in (("reviewer", photograph), ("operator", photograph_console)):
+            page = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT})
+            page.goto(demo.url)
+            sign_in(page, user, demo.announced("Password"))
+            visit(page)
 
 
 if __name__ == "__main__":

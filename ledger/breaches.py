@@ -28,6 +28,13 @@ def of_bill(
         _raise(entity, kind, bill.id, detail, operation, with_state=False)
 
 
+def explained(operation: Operation, bills: Sequence[ErpBill]) -> None:
+    """After a restore, an approval given again brings back the operation that a bill had lost."""
+    strays = Breach.objects.filter(entity=operation.entity_id, operation=None, closed_at=None)
+    for breach in strays.filter(erp_id__in=[bill.id for bill in bills]):
+        mark_closed(breach, audit.SYSTEM, "Its operation has been approved again.")
+
+
 def close(user: User, breach: Breach, reason: str) -> None:
     with access.locked(breach.entity_id):
         access.require(user, Role.OPERATOR, breach.entity_id)

@@ -125,11 +125,14 @@ class World:
         return self.approve(self.propose(*args, **fields))
 
     def work(self):
-        """One sweep with no message before it, and a worker that takes up all that is due."""
-        Operation.objects.update(woken_at=None)
-        sweep.sweep()
-        while self.messages:
-            sweep.advance(self.messages.pop(0))
+        """Sweeps, and a worker that takes up all that is due now. No other message arrives."""
+        while True:
+            Operation.objects.update(woken_at=None)
+            sweep.sweep()
+            if not self.messages:
+                return
+            while self.messages:
+                sweep.advance(self.messages.pop(0))
 
     def scan(self):
         scan.scan_destination("main")

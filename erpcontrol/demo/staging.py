@@ -72,6 +72,7 @@ def _setup(url: str, first_start: bool) -> Setup:
         live = {"destination": DESTINATION, "mode": "live", "policy": POLICY}
         setup["entities"] = {code: live | {"name": name} for code, name in ENTITIES.items()}
         for role, user in users.items():
+            user["email"] = f"{role}@example.invalid"
             user["grants"] = [{"role": role, "entity": code} for code in ENTITIES]
     return Setup.model_validate(setup | {"users": users})
 

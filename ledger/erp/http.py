@@ -102,8 +102,8 @@ def exchange(
         except httpx.TimeoutException:
             raise NoAnswer("The ERP did not answer in time.", started=True) from None
         except httpx.HTTPError as error:
-            message = f"The connection to the ERP broke ({str(error).rstrip('.')})."
-            raise NoAnswer(_quote(message, secrets), started=True) from None
+            message = f"The connection broke before a whole reply came ({type(error).__name__})."
+            raise NoAnswer(message, started=True) from None
 
 
 def _read(reply: httpx.Response) -> bytes:

@@ -8,6 +8,7 @@ from django import template
 
 from ledger import money
 from ledger.audit.words import event_words
+from ledger.values import plain
 
 register = template.Library()
 register.filter("figure", money.figure)
@@ -38,6 +39,11 @@ def spaced(code: str) -> str:
 @register.filter
 def number(value: Decimal | str) -> str:
     return f"{Decimal(value):,f}"
+
+
+@register.filter
+def quantity(value: Decimal) -> str:
+    return number(plain(value))
 
 
 @register.filter

@@ -26,14 +26,14 @@ def dashboard(request: PageRequest) -> HttpResponse:
     shown, now = chosen(request, entities), clock.now()
     tabs, mine = _tabs(shown, now), _owned(request, _operations(shown).filter(state__in=UNRESOLVED))
     counts = mine.aggregate(**{key: Count("pk", filter=cases) for key, (_, cases) in tabs.items()})
-    breaches = Breach.objects.filter(entity__in=shown, closed_at=None).select_related("owner")
+    breaches = Breach.objects.filter(entity__in=shown, closed_at=None)
     context = _context(
         request,
         entities=entities,
         shown=shown,
         tabs=[(key, label, counts[key]) for key, (label, _) in tabs.items()],
         page=page_of(request, _listed(request, shown, now)),
-        breaches=breaches.order_by("found_at")[:MAX_BREACHES],
+        breaches=breaches.select_related("owner", "operation").order_by("found_at")[:MAX_BREACHES],
         breach_count=breaches.count(),
         stoppable=access.entities(request.user, *STOPPERS).filter(mode=Mode.LIVE),
         paused=[entity for entity in shown if entity.mode == Mode.PAUSED],

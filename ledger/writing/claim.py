@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from django.db.models import Q
 
-from ledger import access, approvals, audit, clock
+from ledger import access, approvals, audit, breaches, clock
 from ledger.approvals import Failure
 from ledger.command import Step, operation_id
 from ledger.models import Attempt, Entity, Event, Mode, Operation
@@ -44,6 +44,7 @@ def claim(operation: Operation, turn: int, reads: Reads) -> Attempt | None:
             record(operation, now, Lookup(bills=tuple(reads.own)))
             update(operation, write_key=reads.own[0].write_key or reads.write_key)
             presume_sent(entity, operation, "The ERP already holds this operation's bill.")
+            breaches.explained(operation, reads.own)
         elif objection := next(_objections(entity, operation, turn, reads, now), None):
             _heed(operation, objection)
         else:

@@ -63,7 +63,7 @@ def line_boxes(sheet: Sheet, found: Found) -> list[LineBoxes]:
         LineBoxes(
             line,
             [_box(line, f"lines-{index}-", name) for name in LINE],
-            known.get((ids.get(line["order"], ""), line["order_line"])),
+            known.get((ids.get(line["order"], line["order"]), line["order_line"])),
             has_orders=bool(known),
         )
         for index, line in enumerate(sheet.lines)

@@ -71,6 +71,7 @@ def upload_and_propose(page, invoice):
     expect(page.locator("#vendor-found")).to_contain_text("Ubiquitous IT")
     paired = [box.input_value() for box in page.get_by_label("Order line", exact=True).all()]
     assert len(set(paired) - {""}) == 3
+    expect(page.locator(".pairing").filter(has_text="ordered at")).to_have_count(3)
     page.get_by_role("button", name="Propose for review").click()
     expect(page.locator(".headline")).to_have_text("SEK 10,158.00")
     return page.url

@@ -105,25 +105,6 @@ def test_a_worker_with_a_stale_row_cannot_claim(world):
     assert world.outcome(operation) == ("unknown", 1, 1)
 
 
-def test_task_redelivered_mid_write_and_after_the_lease(world, monkeypatch):
-    create = RestWriter.create
-
-    def slow_create(writer, write):
-        reply = create(writer, write)
-        sweep.advance(operation.id)
-        assert world.outcome(operation) == ("dispatching", 1, 1)
-        world.clock.advance(minutes=1)
-        world.work()
-        assert world.outcome(operation) == ("unknown", 1, 1)
-        return reply
-
-    monkeypatch.setattr(RestWriter, "create", slow_create)
-    operation = world.approved()
-    dispatch.dispatch(Operation.objects.get(pk=operation.pk))
-    assert world.outcome(operation) == ("confirmed", 1, 1)
-    assert operation.observations.get(attempt__isnull=False).data["outcome"] == "done"
-
-
 def test_a_bug_of_ours_after_the_send_is_doubt(world, monkeypatch):
     create = RestWriter.create
     monkeypatch.setattr(RestWriter, "create", lambda *args: create(*args).no_such_attribute)

@@ -45,7 +45,7 @@ def redis_server(port):
 @contextmanager
 def postgres_server(port):
     """Gives its URL."""
-    programs, password = _postgres_programs(), secrets.token_hex(16)
+    programs, password = postgres_programs(), secrets.token_hex(16)
     url = f"postgres://erpcontrol:{password}@{HOST}:{port}/postgres"
 
     def answers():
@@ -66,7 +66,7 @@ def postgres_server(port):
             yield url
 
 
-def _postgres_programs():
+def postgres_programs():
     # Debian keeps the server's programs off the PATH.
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     initdb = debian[-1] if debian else shutil.which("initdb")

@@ -44,7 +44,9 @@ def result(answer: http.Answer, request_id: str) -> Any:
         raise NotLoggedIn("Tryton did not accept our session.")
     body = answer.json()
     if answer.status != 200 or not isinstance(body, dict) or body.get("id") != request_id:
-        raise Unreadable(f"The reply was {answer.status}, and not Tryton's answer to this call.")
+        raise answer.unreadable(
+            f"The reply was {answer.status}, and not Tryton's answer to this call."
+        )
     match body:
         case {"error": ["UserError", [message, *_]]}:
             raise Refusal(answer.quote(f"Tryton refused: {message}"))
