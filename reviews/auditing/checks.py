@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
 
 from ledger import signing
 from ledger.command import operation_id
-from ledger.values import digest
+from ledger.values import Json, digest
 from reviews.auditing.contents import Contents, Operation, Revision, sha256
 
 
@@ -87,12 +86,12 @@ def _decisions(contents: Contents) -> Iterator[str]:
     ]:
         yield "The rejections are not those that the trail records."
     digests = {revision.digest for revision in contents.revisions}
-    for decided, *_ in [*approvals, *rejections]:
+    for decided in [a.digest for a in contents.approvals] + [r.digest for r in contents.rejections]:
         if decided not in digests:
             yield f"A decision is about {decided[:12]}, which is no revision of this case."
 
 
-def _decision(data: dict[str, Any], actor: str) -> tuple[object, ...]:
+def _decision(data: Json, actor: str) -> tuple[object, ...]:
     return data.get("digest"), actor, data.get("reason")
 
 

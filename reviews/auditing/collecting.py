@@ -4,8 +4,9 @@ import datetime as dt
 import re
 from pathlib import PurePosixPath
 
-from django.db.models import OuterRef, Subquery
+from django.db.models import OuterRef, Subquery, TextField
 from django.db.models.fields.json import KT
+from django.db.models.functions import Cast
 
 from ledger.models import Approval, Breach, Event, Observation, Operation
 from ledger.values import Json
@@ -48,12 +49,13 @@ def path_of(document: Document) -> str:
 
 def _linked(case: Case, operations: list[Operation]) -> Json:
     """From proposals, so that a void or credit note shows before it is approved."""
+    original = Cast(KT("stored_command__original__operation"), TextField())
     undoing = Proposal.objects.filter(
         case__entity=case.entity_id, case__kind__in=["void", "credit_note"]
-    ).annotate(original=KT("stored_command__original__operation"))
+    ).annotate(original=original)
     ours = [str(operation.id) for operation in operations]
     against = sorted(set(undoing.filter(original__in=ours).values_list("case", "case__kind")))
-    named = case.proposals.values_list(KT("stored_command__original__operation"), flat=True)
+    named = case.proposals.values_list(original, flat=True)
     originals = Operation.objects.filter(entity=case.entity_id, pk__in=list(filter(None, named)))
     return {
         "undoes": sorted(set(originals.values_list("case_id", flat=True))),

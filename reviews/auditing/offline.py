@@ -29,7 +29,8 @@ Not checked here: each event's and approval's own signature, which takes ERPCONT
   The server checks them before it seals a package."""
 _NEVER = """\
 Not proven by any package: what happened after it was made, that the rest of the trail is whole,
-  or that the ERP holds what it was seen to hold."""
+  or that what no event covers (the ERP's replies, findings' wording, the invoice as proposed)
+  was unchanged before it was sealed."""
 
 
 def names_a_package(arguments: list[str]) -> bool:

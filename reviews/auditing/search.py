@@ -9,10 +9,10 @@ from django.db.models import F, Q
 
 from ledger.audit.words import WORDS
 from ledger.keys import loose_number
-from ledger.models import Operation
+from ledger.models import Event, Operation
 from reviews.models import Case, Proposal
 
-_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 # Any shorter, and an invoice number would match digests by chance.
 _START_OF_ID = re.compile(r"[0-9a-f]{8}[0-9a-f-]*")
 _ID_FIELDS = ("operation", "digest", "evidence", "document", "sha256", "manifest")
@@ -37,8 +37,9 @@ def matching(word: str, chains: list[str]) -> Q:
 
 
 def _with_id(id_: UUID) -> Q:
-    its_case = Operation.objects.filter(pk=id_).values("case_id")  # leads to an index
-    return Q(case_id=id_) | Q(case_id__in=its_case, data__operation=str(id_))
+    its_case = Operation.objects.filter(pk=id_).values("case_id")
+    its = Q(case_id=id_) | Q(case_id__in=its_case, data__operation=str(id_))
+    return Q(pk__in=Event.objects.filter(its).values("pk"))  # apart, to use the case's index
 
 
 def _about_invoice(word: str, chains: list[str]) -> Q:
@@ -59,6 +60,11 @@ def _worded(word: str) -> Q:
 
 
 def _containing(word: str, fields: Iterable[str]) -> Q:
-    # SQLite's LIKE ignores the case of ASCII letters only.
-    lookup, value = ("icontains", word) if word.isascii() else ("iregex", re.escape(word))
+    # SQLite, and PostgreSQL in the C locale, ignore the case of ASCII letters only.
+    lookup, value = ("icontains", word) if word.isascii() else ("regex", _in_any_case(word))
     return Q(*((f"{field}__{lookup}", value) for field in fields), _connector=Q.OR)
+
+
+def _in_any_case(word: str) -> str:
+    forms = (sorted({letter, letter.lower(), letter.upper()}) for letter in word)
+    return "".join(f"(?:{'|'.join(map(re.escape, each))})" for each in forms)
