@@ -20,7 +20,7 @@ from django.db.models import (
 )
 from django.db.models.expressions import Combinable
 from django.db.models.fields.json import KT
-from django.db.models.functions import Coalesce, Lower, TruncDate
+from django.db.models.functions import Coalesce, TruncDate
 
 from ledger.models import Approval, Breach, Entity, Event, Operation
 from ledger.states import WRITTEN, State
@@ -61,7 +61,7 @@ class Signals:
 
 
 def measure(entities: Sequence[Entity], since: dt.datetime, now: dt.datetime) -> Signals:
-    recent = _recent(entities, since)
+    recent = Operation.objects.filter(entity__in=entities, changed_at__gte=since)
     invalidated, written, events = _invalidated(recent), _written(recent), _events(entities, since)
     open_breaches = Breach.objects.filter(entity__in=entities, closed_at=None)
     return Signals(
@@ -80,13 +80,6 @@ def total(tallies: Sequence[Tally]) -> int:
     return sum(tally.count for tally in tallies)
 
 
-def _recent(entities: Sequence[Entity], since: dt.datetime) -> QuerySet[Operation]:
-    """Filter these on `outcome`. Given `state` itself SQLite, which keeps no statistics, takes the
-    index on it and walks every operation that ever ended that way."""
-    rows = Operation.objects.filter(entity__in=entities, changed_at__gte=since)
-    return rows.alias(outcome=Lower("state"))
-
-
 def _unknown(entities: Sequence[Entity], now: dt.datetime) -> tuple[Span, ...]:
     rows = Operation.objects.filter(entity__in=entities, state=State.UNKNOWN)
     began = rows.values_list("entity", Coalesce("doubted_at", "changed_at"))
@@ -101,7 +94,7 @@ def _reconciled(recent: QuerySet[Operation], since: dt.datetime) -> tuple[Span, 
 
 
 def _invalidated(recent: QuerySet[Operation]) -> tuple[Tally, ...]:
-    lost = Q(outcome=State.BLOCKED) | Q(outcome=State.CANCELLED, cause="revised")
+    lost = Q(state=State.BLOCKED) | Q(state=State.CANCELLED, cause="revised")
     return _tally(recent.filter(lost), "entity", "changed_at", F("cause"))
 
 
@@ -111,7 +104,7 @@ def _written(recent: QuerySet[Operation]) -> tuple[Tally, ...]:
     event = Event.objects.alias(digest=KT("data__digest"), state=KT("data__state")).filter(
         case_id=OuterRef("case_id"), digest=OuterRef("digest"), state=OuterRef("state")
     )
-    rows = recent.filter(Q(outcome__in=WRITTEN))
+    rows = recent.filter(state__in=WRITTEN)
     link = Case(When(Exists(approval) & Exists(event), Value("linked")), default=Value("unlinked"))
     return _tally(rows, "entity", "changed_at", link)
 
