@@ -12,7 +12,7 @@ from erpcontrol import datafolder, logs
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "erpcontrol.settings")
 
-SWEEP_SECONDS = 2
+SWEEP_SECONDS = 1
 SCAN_SECONDS = 10
 ALERT_SECONDS = 30
 

@@ -1,7 +1,8 @@
-"""The `erpcontrol` command: Django's own runner, with `match` kept clear of it."""
+"""The `erpcontrol` command: Django's own runner, with what needs no database kept clear of it."""
 
 import os
 import sys
+from types import ModuleType
 
 USAGE = """\
 usage: erpcontrol COMMAND [ARGUMENTS]
@@ -11,7 +12,9 @@ usage: erpcontrol COMMAND [ARGUMENTS]
   apply SETUP.toml              create or update destinations, entities and users
   token create NAME --entity E  print a new proposer token
   match CASE.json               judge an invoice against its records; needs no database
-  audit verify                  check that the audit trail is whole
+  audit verify [FILE]           check the audit trail, or a case's package offline
+  audit key                     print the public key that packages are sealed with
+  restored                      pause and reconcile after restoring a backup
   drill [--operations N]        inject faults in a throw-away database, and judge the result
 
 Each takes --help. Django's own commands work too: `erpcontrol help` lists them.
@@ -30,8 +33,16 @@ def main() -> None:
             from erpcontrol.drill import command
 
             command.main(arguments)
+        case ["audit", "verify", *arguments] if _offline().names_a_package(arguments):
+            _offline().main(arguments)  # a package needs no settings and no data folder
         case _:
             from django.core.management import execute_from_command_line
 
             os.environ.setdefault("DJANGO_SETTINGS_MODULE", "erpcontrol.settings")
             execute_from_command_line(["erpcontrol", *sys.argv[1:]])
+
+
+def _offline() -> ModuleType:
+    from reviews.auditing import offline
+
+    return offline

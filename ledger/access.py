@@ -29,12 +29,22 @@ def entities(caller: Caller, *roles: Role) -> QuerySet[Entity]:
         if Role.CLERK not in roles:
             return Entity.objects.none()
         return Entity.objects.filter(tokens=caller, tokens__revoked_at=None)
-    grants = Grant.objects.filter(user=caller, user__is_active=True, role__in=roles)
-    return Entity.objects.filter(pk__in=grants.values("entity"))
+    return Entity.objects.filter(pk__in=_grants(caller, roles).values("entity"))
 
 
 def holds(caller: Caller, role: Role, entity: str) -> bool:
-    return entities(caller, role).filter(pk=entity).exists()
+    return _holds_any(caller, [role], entity)
+
+
+def _holds_any(caller: Caller, roles: Sequence[Role], entity: str) -> bool:
+    if isinstance(caller, Token):
+        usable = Token.objects.filter(pk=caller.pk, revoked_at=None, entities=entity)
+        return Role.CLERK in roles and usable.exists()
+    return _grants(caller, roles).filter(entity=entity).exists()
+
+
+def _grants(user: User, roles: Sequence[Role]) -> QuerySet[Grant]:
+    return Grant.objects.filter(user=user, user__is_active=True, role__in=roles)
 
 
 def require(caller: Caller, role: Role, entity: str) -> None:
@@ -42,7 +52,7 @@ def require(caller: Caller, role: Role, entity: str) -> None:
 
 
 def require_any(caller: Caller, roles: Sequence[Role], entity: str) -> None:
-    if entities(caller, *roles).filter(pk=entity).exists():
+    if _holds_any(caller, roles, entity):
         return
     if isinstance(caller, Token):
         raise Forbidden(f"This token has no access to entity {entity}.")

@@ -3,7 +3,9 @@
 import datetime as dt
 import logging
 import random
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+from uuid import UUID
 
 from django.db.models import QuerySet
 
@@ -25,6 +27,14 @@ SLOWEST_LOOK = dt.timedelta(minutes=15)
 jitter = random.Random()  # noqa: S311 - spreads out operations that failed together
 
 NEEDS_OWNER = {State.UNKNOWN, State.DRAFTED, State.MISMATCHED, State.LATE}
+
+
+class Sibling(NamedTuple):
+    id: UUID
+    state: str
+    attempts: int
+    erp_id: str
+    created_at: dt.datetime
 
 
 class LostRace(Exception):
@@ -127,16 +137,15 @@ def after_tries(count: int) -> dt.timedelta:
     return min(FIRST_LOOK * (1 << min(count - 1, 10)), SLOWEST_LOOK) * jitter.uniform(1, 1.25)
 
 
-def siblings(operation: Operation) -> QuerySet[Operation]:
-    """The entity's other operations on any of this one's orders."""
-    orders = operation.orders.values("order")
-    on_orders = OperationOrder.objects.filter(order__in=orders).values("operation")
-    return Operation.objects.filter(entity=operation.entity_id, pk__in=on_orders).exclude(
-        pk=operation.pk
-    )
+def siblings(entity: str, orders: Sequence[str], case: UUID) -> list[Sibling]:
+    """The operations of the entity's other cases on any of these orders, oldest first."""
+    columns = ("pk", "state", "attempt_count", "erp_id", "created_at", "case_id")
+    rows = Operation.objects.filter(entity=entity, orders__order__in=orders).values_list(*columns)
+    others = {Sibling(*row[:-1]) for row in rows if row[-1] != case}
+    return sorted(others, key=lambda other: (other.created_at, other.id))
 
 
 def _wake_next_on_orders(operation: Operation) -> None:
-    waiting = siblings(operation).filter(state=State.READY).order_by("created_at")
-    for next_in_line in waiting.values_list("pk", flat=True)[:1]:
-        wake(next_in_line)
+    others = siblings(operation.entity_id, operation.command.bill.orders, operation.case_id)
+    if next_in_line := next((other for other in others if other.state == State.READY), None):
+        wake(next_in_line.id)

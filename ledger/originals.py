@@ -24,7 +24,8 @@ def credited_in_full(original: Operation) -> bool:
 
 def compensated(entity: str, bills: Iterable[ErpBill]) -> set[str]:
     """Those of the bills that count as void because our credit notes cancel them."""
-    ids = [bill.id for bill in bills if not bill.void]  # if none, Django runs no query
+    if not (ids := [bill.id for bill in bills if not bill.void]):
+        return set()
     credited = Operation.objects.filter(entity=entity, cause=CREDITED, erp_id__in=ids)
     return {original.erp_id for original in credited if credited_in_full(original)}
 

@@ -11,7 +11,10 @@ from reviews.models import Case, Proposal, Rejection, Status
 def approve(user: User, case: Case, seen: str, reason: str) -> None:
     with access.locked(case.entity_id) as entity:
         proposal = _as_read(user, case, seen)
-        if Approval.objects.filter(digest=seen, approver=user).exists():
+        if (
+            case.status != Status.OPEN
+            and Approval.objects.filter(digest=seen, approver=user).exists()
+        ):
             return  # a double click
         _require_open(case)
         _, case.operation = approvals.approve(
@@ -40,7 +43,7 @@ def reject(user: User, case: Case, seen: str, reason: str) -> None:
 
 def _as_read(user: User, case: Case, seen: str) -> Proposal:
     access.require(user, Role.REVIEWER, case.entity_id)
-    case.refresh_from_db()
+    case.refresh_from_db(fields=["revision", "status"])
     proposal = case.latest()
     if proposal.digest != seen:
         raise Conflict("The proposal changed while you were reading. This is the new one.")

@@ -11,6 +11,7 @@ from ledger.command import Command, Original, Step
 from ledger.compare import fingerprint
 from ledger.erp.records import Order
 from ledger.models import Entity, Operation
+from ledger.operations import siblings
 from ledger.pins import pins
 from ledger.refusals import Refusal
 from ledger.states import HOLDS_KEY, State
@@ -134,7 +135,8 @@ def _facts(entity: Entity, case: Case, invoice: Invoice, packet: Packet) -> Fact
 
 
 def _with_pending(entity: Entity, case: Case, packet: Packet) -> list[Order]:
-    pending = turns.pending(entity, packet.orders, packet.supplier_bills, apart_from=case.id)
+    others = siblings(entity.code, packet.bill.orders, case.id)
+    pending = turns.pending(entity, others, packet.orders, packet.supplier_bills)
 
     def counted(order: Order) -> Order:
         lines = tuple(
@@ -146,13 +148,7 @@ def _with_pending(entity: Entity, case: Case, packet: Packet) -> list[Order]:
 
 
 def _other_cases(entity: Entity, case: Case, packet: Packet) -> list[OtherCase]:
-    candidates = (
-        entity.cases.filter(Case.resembling(packet.bill, packet.aliases))
-        .exclude(pk=case.pk)
-        .exclude(status=Status.REJECTED)
-        .exclude(operation__state=State.VOIDED)
-    )
-    rows = candidates.select_related("operation").defer("operation__stored_command")
+    candidates = Case.objects.filter(Case.resembling(packet.bill, packet.aliases), entity=entity)
     return [
         OtherCase(
             str(other.id),
@@ -160,12 +156,17 @@ def _other_cases(entity: Entity, case: Case, packet: Packet) -> list[OtherCase]:
             live=bool(other.operation and other.operation.state in HOLDS_KEY),
             erp_id=other.operation.erp_id if other.operation else "",
         )
-        for other in rows.order_by("created_at")
+        for other in candidates.order_by("created_at")  # rarely any, so no join is worth its cost
+        if other != case
+        and other.status != Status.REJECTED
+        and not (other.operation and other.operation.state == State.VOIDED)
     ]
 
 
 def _steps(entity: Entity, case: Case, after: list[UUID]) -> list[Step]:
     """Each as its case stands now, so that another try waits for no revision that is gone."""
+    if not after:
+        return []
     named = Proposal.objects.filter(pk__in=after, case__entity=entity).exclude(case=case.pk)
     cases = dict(named.values_list("pk", "case"))
     if unknown := set(after) - cases.keys():

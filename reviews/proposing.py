@@ -73,14 +73,11 @@ def _repeated(invoice: Invoice) -> Proposal | None:
     same = Proposal.objects.filter(content=invoice.content())  # the content names its entity
     if invoice.revises:
         same = same.filter(revises=invoice.revises)
-    return same.order_by("created_at", "revision").last()
+    return max(same, key=lambda proposal: (proposal.created_at, proposal.revision), default=None)
 
 
 def _case_for(entity: Entity, invoice: Invoice, packet: Packet) -> Case:
-    invoices = entity.cases.exclude(kind="void")
-    revised = (
-        invoices.filter(proposals__digest=invoice.revises).first() if invoice.revises else None
-    )
+    revised = _revised(entity, invoice.revises) if invoice.revises else None
     for holder in _under_same_key(entity, packet):
         if holder != revised:
             raise OtherContent(
@@ -94,6 +91,10 @@ def _case_for(entity: Entity, invoice: Invoice, packet: Packet) -> Case:
         raise Refusal(f"revises: no invoice in {entity} has this digest.")
     revisions.require_revisable(revised, invoice.revises)
     return revised
+
+
+def _revised(entity: Entity, digest: str) -> Case | None:
+    return entity.cases.exclude(kind="void").filter(proposals__digest=digest).first()
 
 
 def _under_same_key(entity: Entity, packet: Packet) -> list[Case]:

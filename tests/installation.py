@@ -25,7 +25,7 @@ import redis
 HOST = "127.0.0.1"
 PATIENCE = 90  # seconds. Only a failing test waits this long, so it allows for a busy machine.
 PASSWORD = "a-password-for-tests"
-PRODUCT_VARIABLES = ("DJANGO_", "ERPCONTROL_", "CELERY_", "DATABASE_URL", "REDIS_URL")
+PRODUCT_VARIABLES = ("DJANGO_", "ERPCONTROL_", "CELERY_", "DATABASE_URL", "REDIS_URL", "EMAIL_URL")
 
 
 def eventually(condition, what):

@@ -179,6 +179,7 @@ class Migration(migrations.Migration):
                 ("signature", models.CharField(max_length=80)),
             ],
             options={
+                "indexes": [models.Index(models.F("chain"), models.F("id"), name="event_order")],
                 "constraints": [
                     models.UniqueConstraint(
                         models.F("chain"), models.F("number"), name="event_number"
@@ -611,7 +612,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="breach",
             index=models.Index(
-                models.F("entity"), condition=models.Q(("closed_at", None)), name="breach_open"
+                models.F("entity"),
+                models.F("closed_at"),
+                condition=models.Q(("closed_at", None)),
+                name="breach_open",
             ),
         ),
         migrations.AddIndex(

@@ -20,6 +20,7 @@ class Event(AppendOnly):
 
     class Meta:
         constraints = [models.UniqueConstraint("chain", "number", name="event_number")]
+        indexes = [models.Index("chain", "id", name="event_order")]
 
     def __str__(self) -> str:
         return f"{self.chain} event {self.number} ({self.name})"

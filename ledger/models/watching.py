@@ -43,7 +43,7 @@ class Breach(models.Model):
 
     class Meta:
         indexes = [
-            models.Index("entity", condition=Q(closed_at=None), name="breach_open"),
+            models.Index("entity", "closed_at", condition=Q(closed_at=None), name="breach_open"),
             models.Index("entity", "erp_id", name="breach_bill"),
         ]
 

@@ -114,12 +114,13 @@ def _objections(
     if resend and (why := unsafe_to_resend(history(operation), entity.destination.settings, now)):
         yield Failure("unsafe_resend", why)
     same = Q(business_key=operation.business_key) | Q(case_id=operation.case_id)
-    if late := entity.operations.filter(same, state=State.LATE).first():
-        yield Failure("duplicate", f"An earlier try's bill, {late.erp_id}, has arrived late.")
+    if Operation.objects.filter(same, entity=entity, state=State.LATE).exists():
+        yield Failure("duplicate", "An earlier try's bill has arrived late.")
     yield from _steps(operation)
-    if turns.turn(operation) != turn:
+    others = turns.siblings_of(operation)
+    if turns.turn(operation, others) != turn:
         yield ORDER_BUSY
-    if turns.unshown(entity, reads.orders, reads.others, apart_from=operation.case_id):
+    if turns.unshown(entity, others, reads.orders, [*reads.others, *reads.own]):
         yield ORDER_LAGS
     yield from changed(operation, reads)
 

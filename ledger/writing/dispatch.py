@@ -28,7 +28,8 @@ def dispatch(operation: Operation) -> None:
         return claim.hold_back(operation, failure)
     if entity.mode == Mode.PAUSED:  # the claim would say so too; spare the ERP the reads
         return claim.hold_back(operation, claim.PAUSED)
-    turn = turns.turn(operation)  # before the reads, or they may miss a sibling's bill
+    # Before the reads, or they may miss a sibling's bill.
+    turn = turns.turn(operation, turns.siblings_of(operation))
     if turn is None:
         return claim.hold_back(operation, claim.ORDER_BUSY)
     try:

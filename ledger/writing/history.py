@@ -6,24 +6,21 @@ from ledger.outcome import History, Look, Lookup, Sent
 
 
 def history(operation: Operation) -> History:
-    observations = list(operation.observations.order_by("at", "pk"))
-    replies = {observation.attempt_id: observation for observation in observations}
-    attempts = operation.attempts.order_by("number")
-    return History(
-        operation.command,
-        operation.digest,
-        sends=[_sent(operation, attempt, replies.get(attempt.pk)) for attempt in attempts],
-        looks=[Look(o.at, Lookup.model_validate(o.data)) for o in observations if not o.attempt_id],
-        settle=operation.entity.destination.settle,
-        accepted=operation.fingerprint,
+    said = Observation.objects.filter(operation=operation.pk).values_list(
+        "at", "pk", "attempt", "data"
     )
-
-
-def _sent(operation: Operation, attempt: Attempt, reply: Observation | None) -> Sent:
-    return Sent(
-        attempt.step,
-        attempt.deadline,
-        reply=Reply.model_validate(reply.data) if reply else None,
-        replied_at=reply.at if reply else None,
-        earliest=operation.created_at if attempt.presumed else attempt.claimed_at,
-    )
+    replies, looks = {}, []
+    for at, _, attempt, data in sorted(said):
+        if attempt:
+            replies[attempt] = Reply.model_validate(data), at
+        else:
+            looks.append(Look(at, Lookup.model_validate(data)))
+    attempts = Attempt.objects.filter(operation=operation.pk)
+    columns = ("number", "pk", "step", "deadline", "claimed_at", "presumed")
+    sends = []
+    for _, pk, step, deadline, claimed_at, presumed in sorted(attempts.values_list(*columns)):
+        reply, replied_at = replies.get(pk, (None, None))
+        earliest = operation.created_at if presumed else claimed_at
+        sends.append(Sent(step, deadline, reply, replied_at, earliest))
+    settle = operation.entity.destination.settle
+    return History(operation.command, operation.digest, sends, looks, settle, operation.fingerprint)

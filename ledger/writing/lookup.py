@@ -72,7 +72,7 @@ def _jobs(ours: str, known: History, reader: Reader, thorough: bool) -> tuple[Jo
 
 def _search_for_void(known: History, reader: Reader) -> Lookup:
     """A void has no bill of its own: it has landed once the original reads as void."""
-    erp_id = known.command.voids().erp_id
-    if (bill := reader.bill(erp_id)) is None:
-        raise Unreadable(f"The ERP does not show bill {erp_id}.")
+    if (bill := reader.bill(known.command.voids().erp_id)) is None:
+        reader.prove_access(known.command.bill.vendor)
+        return Lookup(jobs=())
     return Lookup(bills=(bill,), jobs=()) if bill.void else Lookup(others=(bill,), jobs=())

@@ -40,8 +40,10 @@ def store_conclusion(operation: Operation) -> None:
 
 def taken(operation: Operation, erp_id: str) -> bool:
     """An ERP that was reset or replaced gives its ids out again."""
+    if erp_id == operation.erp_id:
+        return False
     holders = Operation.objects.filter(entity=operation.entity_id, erp_id=erp_id)
-    return erp_id != operation.erp_id and holders.exclude(state=State.VOIDED).exists()
+    return any(state != State.VOIDED for state in holders.values_list("state", flat=True))
 
 
 def _unless_taken(operation: Operation, ending: Conclusion) -> Conclusion:

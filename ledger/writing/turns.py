@@ -3,27 +3,29 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
-from uuid import UUID
 
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Q
 
 from ledger import clock
 from ledger.bill import exceeds
 from ledger.command import Command
 from ledger.erp.records import ErpBill, LineKey, Order, order_lines
-from ledger.models import Attempt, Entity, Operation, OperationOrder
-from ledger.operations import siblings
+from ledger.models import Attempt, Entity, Operation
+from ledger.operations import Sibling, siblings
 from ledger.states import HOLDS_KEY, HOLDS_ORDERS, State
 
 
-def turn(operation: Operation) -> int | None:
+def siblings_of(operation: Operation) -> list[Sibling]:
+    return siblings(operation.entity_id, operation.command.bill.orders, operation.case_id)
+
+
+def turn(operation: Operation, others: Sequence[Sibling]) -> int | None:
     """None while another write holds one of its orders; else the claims made on them."""
     # Two drafts on one order both count in `billed`; they must not wait for each other.
     busy = HOLDS_ORDERS - {State.DRAFTED} if operation.state == State.DRAFTED else HOLDS_ORDERS
-    others = siblings(operation).aggregate(
-        busy=Count("pk", filter=Q(state__in=busy)), claims=Sum("attempt_count", default=0)
-    )
-    return None if others["busy"] else int(others["claims"])
+    if any(other.state in busy for other in others):
+        return None
+    return sum(other.attempts for other in others)
 
 
 def unexplained(orders: Sequence[Order], bills: Iterable[ErpBill]) -> dict[LineKey, Decimal]:
@@ -43,22 +45,15 @@ def unexplained(orders: Sequence[Order], bills: Iterable[ErpBill]) -> dict[LineK
 
 
 def unshown(
-    entity: Entity, orders: Sequence[Order], bills: Sequence[ErpBill], apart_from: UUID
+    entity: Entity, others: Sequence[Sibling], orders: Sequence[Order], bills: Sequence[ErpBill]
 ) -> dict[LineKey, Decimal]:
-    """What we have sent on each order line that its `billed` does not show yet.
+    """What the siblings have sent on each order line that its `billed` does not show yet.
 
     Only a line's last write can be missing: each earlier one showed before the next was claimed.
     """
-    in_window = Q(deadline__gt=clock.now() - entity.destination.settle)
-    sent = _holders(entity, orders, apart_from).exclude(state=State.READY)
-    attempts = Attempt.objects.filter(
-        in_window | Q(operation__state__in=HOLDS_ORDERS), operation__in=sent
-    )
     missing: dict[LineKey, Decimal] = {}
-    for id_, erp_id, billed in attempts.order_by("pk").values_list(
-        "operation", "operation__erp_id", "billed"
-    ):
-        own = {bill.id: bill for bill in bills if bill.operation == str(id_) or bill.id == erp_id}
+    for sibling, billed in _recent_writes(entity, others):
+        own = {b.id: b for b in bills if b.operation == str(sibling.id) or b.id == sibling.erp_id}
         voided = bool(own) and all(bill.void for bill in own.values())
         now = unexplained(orders, (bill for bill in bills if bill.id not in own))
         for order, line, before, quantity in billed:
@@ -69,24 +64,32 @@ def unshown(
 
 
 def pending(
-    entity: Entity, orders: Sequence[Order], bills: Sequence[ErpBill], apart_from: UUID
+    entity: Entity, others: Sequence[Sibling], orders: Sequence[Order], bills: Sequence[ErpBill]
 ) -> dict[LineKey, Decimal]:
-    """What is approved or sent on each order line, and not yet in its `billed`."""
-    totals = defaultdict(Decimal, unshown(entity, orders, bills, apart_from))
-    ready = _holders(entity, orders, apart_from).filter(state=State.READY)
-    for stored in ready.values_list("stored_command", flat=True):
-        for range_ in Command.model_validate(stored).ranges:
-            totals[range_.key] += range_.quantity
+    """What the siblings have approved or sent on each order line that is not in its `billed`."""
+    totals = defaultdict(Decimal, unshown(entity, others, orders, bills))
+    if ready := [other.id for other in others if other.state == State.READY]:
+        for stored in Operation.objects.filter(pk__in=ready).values_list(
+            "stored_command", flat=True
+        ):
+            for range_ in Command.model_validate(stored).ranges:
+                totals[range_.key] += range_.quantity
     return totals
+
+
+def _recent_writes(
+    entity: Entity, others: Sequence[Sibling]
+) -> list[tuple[Sibling, list[list[str]]]]:
+    sent = {other.id: other for other in others if other.state in HOLDS_KEY - {State.READY}}
+    if not sent:
+        return []
+    in_window = Q(deadline__gt=clock.now() - entity.destination.settle)
+    attempts = Attempt.objects.filter(in_window | Q(operation__state__in=HOLDS_ORDERS))
+    rows = attempts.filter(operation__in=sent).order_by("pk").values_list("operation", "billed")
+    return [(sent[operation], billed) for operation, billed in rows]
 
 
 def _lags(billed: Decimal, before: Decimal, quantity: Decimal) -> bool:
     if quantity < 0:
         return exceeds(billed, before + quantity)
     return quantity > 0 and exceeds(before + quantity, billed)
-
-
-def _holders(entity: Entity, orders: Sequence[Order], case: UUID) -> QuerySet[Operation]:
-    on_orders = OperationOrder.objects.filter(order__in=[order.id for order in orders])
-    holders = entity.operations.filter(pk__in=on_orders.values("operation"), state__in=HOLDS_KEY)
-    return holders.exclude(case_id=case)

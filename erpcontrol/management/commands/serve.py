@@ -1,3 +1,4 @@
+import os
 from argparse import ArgumentParser
 from typing import Any
 
@@ -16,6 +17,7 @@ class Command(LedgerCommand):
 
     def handle(self, *args: Any, port: int, **options: Any) -> None:
         port = require_port(port)
+        os.environ.setdefault("ERPCONTROL_URL", f"http://{HOST}:{port}")  # for links in mail
         self.migrate()
         with Processes() as processes:
             notes = self.prepare(processes, port)
