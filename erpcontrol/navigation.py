@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 from django.utils.functional import SimpleLazyObject
 
 from ledger import access
-from ledger.models import Entity, Operation, Role
+from ledger.models import Breach, Entity, Operation, Role
 from ledger.operations import NEEDS_OWNER
 from ledger.pages import PageRequest
 from reviews.models import Case
@@ -37,7 +37,7 @@ def rail(request: HttpRequest) -> dict[str, object]:
 
 
 def home(request: PageRequest) -> HttpResponse:
-    roles = _roles(request.user)
+    roles = access.roles(request.user)
     if Role.OPERATOR in roles and not roles & {Role.REVIEWER, Role.CLERK}:
         return redirect("operations")
     if roles - {Role.ADMIN} == {Role.AUDITOR}:
@@ -45,22 +45,23 @@ def home(request: PageRequest) -> HttpResponse:
     return redirect("queue" if roles & set(access.READS_CASES) else "entities")
 
 
-def _roles(user: User) -> set[str]:
-    return set(user.grants.values_list("role", flat=True))
-
-
 def _rail(user: User) -> Rail:
-    roles, links = _roles(user), []
+    roles, links = access.roles(user), []
     if roles & set(access.READS_CASES):
         waiting = Case.objects.visible_to(user).filter(TABS["review"].cases)
         links.append(Link("queue", "Review queue", waiting.count()))
     if Role.CLERK in roles:
         links.append(Link("upload", "New invoice"))
     if roles & set(access.READS_OPERATIONS):
-        scope = access.entities(user, *access.READS_OPERATIONS)
-        in_doubt = Operation.objects.filter(entity__in=scope, state__in=NEEDS_OWNER)
-        links.append(Link("operations", "Unresolved", in_doubt.count(), urgent=True))
+        links.append(Link("operations", "Unresolved", _needing_a_person(user), urgent=True))
     if Role.AUDITOR in roles:
         links.append(Link("audit-trail", "Audit trail"))
     links.append(Link("entities", "Entities"))
     return Rail(links, list(access.entities(user, *Role)), sorted(roles))
+
+
+def _needing_a_person(user: User) -> int:
+    scope = access.entities(user, *access.READS_OPERATIONS)
+    operations = Operation.objects.filter(entity__in=scope, state__in=NEEDS_OWNER)
+    strays = Breach.objects.filter(entity__in=scope, closed_at=None, with_state=False)
+    return operations.count() + strays.count()

@@ -32,6 +32,12 @@ def entities(caller: Caller, *roles: Role) -> QuerySet[Entity]:
     return Entity.objects.filter(pk__in=_grants(caller, roles).values("entity"))
 
 
+def roles(user: User, entity: str | None = None) -> set[str]:
+    """In one entity, or in any. For drawing pages: actions check with `require`."""
+    grants = user.grants.filter(entity=entity) if entity else user.grants.all()
+    return set(grants.values_list("role", flat=True))
+
+
 def holds(caller: Caller, role: Role, entity: str) -> bool:
     return _holds_any(caller, [role], entity)
 

@@ -52,7 +52,10 @@ class Breach(models.Model):
 
 
 class Slot(models.Model):
-    """Leave to have one request under way to a destination, across all workers."""
+    """Leave to have one request under way to a destination, across all workers.
+
+    One with no destination does the same for the mail server.
+    """
 
     destination = models.CharField(max_length=64)  # its name: slots outlast versions
     lane = models.CharField(max_length=8)

@@ -120,36 +120,37 @@ def _render(
     candidate: ErpBill | None = None,
 ) -> HttpResponse:
     at = Situation.of(operation)
-    roles = set(
-        request.user.grants.filter(entity=operation.entity_id).values_list("role", flat=True)
-    )
-    context = {
-        "operation": operation,
-        "now": at.now,
-        "known": at.known,
-        "roles": roles,
-        "live": operation.state in UNRESOLVED or operation.state == State.NOT_APPLIED,
-        "unresolved": operation.state in UNRESOLVED,
-        "stamp": _stamp(at),
-        "offers": (on_offer := offers(request.user, at)),
-        "bills": [_beside(at, bill) for bill in at.known.bills() if operation.kind != "void"],
-        "candidate": candidate and _beside(at, candidate, linking=True),
-        "alike": at.known.answered[-1].found.others if at.known.answered else (),
-        "timeline": timeline(operation),
+    on_offer = offers(request.user, at)
+    with_a_form = {offer.action for offer in on_offer if not offer.refusal} - {"link"} | {"note"}
+    context = _findings(at) | {
+        "roles": access.roles(request.user, operation.entity_id),
+        "offers": on_offer,
         "operators": _operators(operation),
-        "breaches": operation.breaches.filter(closed_at=None),
-        "undone_by": operation.undone_by.order_by("created_at"),
+        "candidate": candidate and _beside(at, candidate, linking=True),
         "opened": action,
         "error": refusal,
-        "typed": request.POST.get("reason", ""),
+        # A refused reason goes back into its form or, if that is gone, beside the refusal.
+        "typed" if action in with_a_form else "orphaned": request.POST.get("reason", ""),
     }
-    if action != "note" and (
-        action == "link" or not any(o.action == action and not o.refusal for o in on_offer)
-    ):
-        context["orphaned"] = context["typed"]  # its form is gone, and it must not be lost
-    return render(
-        request, "ledger/operation.html", context, status=refusal.status if refusal else 200
-    )
+    status = refusal.status if refusal else 200
+    return render(request, "ledger/operation.html", context, status=status)
+
+
+def _findings(at: Situation) -> Json:
+    operation, known = at.operation, at.known
+    return {
+        "operation": operation,
+        "now": at.now,
+        "known": known,
+        "unresolved": operation.state in UNRESOLVED,
+        "live": operation.state in UNRESOLVED or operation.state == State.NOT_APPLIED,
+        "stamp": _stamp(at),
+        "bills": [_beside(at, bill) for bill in known.bills() if operation.kind != "void"],
+        "alike": known.answered[-1].found.others if known.answered else (),
+        "timeline": timeline(operation),
+        "breaches": operation.breaches.filter(closed_at=None),
+        "undone_by": operation.undone_by.order_by("created_at"),
+    }
 
 
 def _beside(at: Situation, bill: ErpBill, linking: bool = False) -> Json:

@@ -1,8 +1,10 @@
 """The sheet that a person starts from: blank, a document's values, or the last revision's."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 
+from ledger import money
 from ledger.values import Value
 from reviews.intake.reading import (
     Fields,
@@ -15,7 +17,7 @@ from reviews.intake.reading import (
     summed,
 )
 from reviews.intake.sheet import HEADER, LINE, Part, Sheet
-from reviews.invoice import Invoice
+from reviews.invoice import AMOUNTS, Invoice
 
 BLANK_LINES = 3
 CHARGE = "+"  # ends the origin of a line that holds another line's charge
@@ -47,7 +49,7 @@ def credit_for(invoice: Invoice) -> Sheet:
 
 
 def from_reading(reading: Reading) -> Sheet:
-    header = _part(_header(reading), HEADER)
+    header = _part(_in_full(_header(reading)), HEADER)
     lines = [part for n, line in enumerate(reading.lines) for part in _lines(str(n), line)]
     notes = (*_prepayment(reading.fields), *reading.notes, *_gaps(header, lines))
     return Sheet(header, lines or [Part()], notes)
@@ -77,6 +79,16 @@ def _header(reading: Reading) -> Fields:
         "orders": _orders(reading),
     }
     return present(**{**fields, **changed})
+
+
+def _in_full(fields: Fields) -> Fields:
+    """Amounts with their currency's decimals: 10158.0 shows as 10158.00."""
+    currency, padded = str(fields.get("currency", "")), dict(fields)
+    for name in fields.keys() & set(AMOUNTS):
+        with suppress(ValueError):  # the form names an unknown currency or too fine an amount
+            amount = money.to_decimal(money.to_minor(number(fields[name]), currency), currency)
+            padded[name] = Stated(amount, fields[name].sources)
+    return padded
 
 
 def _orders(reading: Reading) -> Stated | None:

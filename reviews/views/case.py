@@ -114,10 +114,10 @@ def _progress(case: Case) -> Json:
 
 
 def _actions(user: User, case: Case, proposal: Proposal) -> Json:
-    decides = case.status == Status.OPEN and access.holds(user, Role.REVIEWER, case.entity_id)
     sent = revisions.sent_operation(case)
     revisable, undoable = sent is None, sent and sent.state in WRITTEN and case.kind != "void"
-    roles = set(user.grants.filter(entity=case.entity_id).values_list("role", flat=True))
+    roles = access.roles(user, case.entity_id)
+    decides = case.status == Status.OPEN and Role.REVIEWER in roles
     return {
         "roles": roles,
         "investigates": roles & set(access.READS_OPERATIONS),

@@ -13,6 +13,7 @@ from django.core.management import CommandError, call_command
 from erpcontrol.management.base import LedgerCommand
 from ledger.authority import tokens
 from ledger.models import Entity, Event, Grant, Token
+from reviews.models import Proposal
 from tests.world import invoice, triggers_lifted
 
 SETUP = """
@@ -125,6 +126,15 @@ def test_exported_heads_show_a_cut_tail(world, tmp_path):
         Event.objects.order_by("pk").last().delete()
     with pytest.raises(CommandError, match="tail was cut"):
         run("audit", "verify", "--heads", tmp_path / "heads.json")
+
+
+@pytest.mark.parametrize("column", ["stored_command", "evidence"])
+def test_a_changed_proposal_is_a_break(world, column):
+    world.propose()
+    with triggers_lifted():
+        Proposal.objects.update(**{column: {}})
+    with pytest.raises(CommandError, match="revision 1 of INV8420"):
+        run("audit", "verify")
 
 
 def match(tmp_path, content):

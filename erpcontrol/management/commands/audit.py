@@ -1,5 +1,6 @@
 import json
 from argparse import ArgumentParser
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from ledger.audit.verify import breaks
 from ledger.models import Event
 from reviews.auditing import offline, seal
 from reviews.auditing.contents import Broken
+from reviews.auditing.live import changed_proposals
 
 Heads = dict[str, tuple[int, str]]
 
@@ -39,7 +41,7 @@ class Command(LedgerCommand):
             self.stdout.write(seal.public_key(settings.SIGNING_KEY))
         elif action == "heads":
             self.stdout.write(json.dumps(audit.heads(), indent=2))
-        elif first := next(breaks(_heads(options["heads"])), None):
+        elif first := next(chain(breaks(_heads(options["heads"])), changed_proposals()), None):
             raise CommandError(f"The trail is broken. {first}")
         else:
             self.stdout.write(f"The trail is whole: {Event.objects.count():,} events.")
