@@ -207,3 +207,11 @@ def test_what_is_undone_by_hand_does_not_look_like_lag(world, undone):
     second = world.approved("B2", "50")
     world.work()
     assert (world.outcome(operation)[0], world.outcome(second)[0]) == ("confirmed", "confirmed")
+
+
+def test_a_price_correction_in_doubt_holds_its_order_though_it_bills_no_quantity(world):
+    line = {"order": "PO17", "order_line": "1", "quantity": "0", "unit_price": "0", "amount": "5"}
+    world.unknown("lose_request", "A1", lines=[line], total="5")
+    second = world.approved("B2", "40")
+    world.work_for()
+    assert world.outcome(second) == ("ready", 0, 0)
