@@ -1,16 +1,12 @@
 """Second bills: those that we sent, and those that no client could have prevented."""
 
-import datetime as dt
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
 from erpcontrol.drill.company import CREDIT
-from erpcontrol.drill.guarantees import SETTLE_SECONDS
 from erpcontrol.drill.judge.records import Entry, Records
 from erpcontrol.drill.report import Violation
-
-SHOWN_AFTER = dt.timedelta(seconds=SETTLE_SECONDS)
 
 
 def sent(records: Records) -> Iterator[Violation]:
@@ -74,7 +70,7 @@ def _keyed_before(records: Records, other: Entry, ours: Entry) -> bool:
     """Early enough that it showed before ours was approved, and so before any read of ours."""
     first, operation = records.versions[other.id][0], records.operations.get(ours.operation or "")
     return bool(
-        operation and first.source == "hand" and first.at + SHOWN_AFTER <= operation.created_at
+        operation and first.source == "hand" and first.at + records.settle <= operation.created_at
     )
 
 

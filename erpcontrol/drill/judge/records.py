@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from erpcontrol.drill.company import ENTITY, Company
-from ledger.models import Breach, Event, Operation
+from ledger.models import Breach, Entity, Event, Operation
 from ledger.values import Json
 
 
@@ -57,6 +57,7 @@ class Entry:
 class Records:
     def __init__(self, company: Company) -> None:
         self.received = company.received
+        self.settle = Entity.objects.get(pk=ENTITY).destination.settle
         self.journal = [Entry(**entry) for entry in company.erp.journal()]
         self.faults = [(each["fault"], each["operation"]) for each in company.erp.faults_taken()]
         self.operations = {str(o.id): o for o in Operation.objects.order_by("created_at")}

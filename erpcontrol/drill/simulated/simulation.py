@@ -7,7 +7,7 @@ from logging.handlers import BufferingHandler
 from random import Random
 from unittest.mock import patch
 
-from erpcontrol.drill import judge
+from erpcontrol.drill import judge, steps
 from erpcontrol.drill.company import DESTINATION, Company
 from erpcontrol.drill.guarantees import Guarantees
 from erpcontrol.drill.judge.records import Records
@@ -79,7 +79,8 @@ def simulation(guarantees: Guarantees, random: Random) -> Iterator[Simulation]:
         erp.configure(**guarantees.switches())
         stage = SimulatedStage(agenda, erp, random)
         enter(patches.surroundings(agenda, stage, random))
-        enter(patches.steps(stage))
+        enter(steps.noting(stage.invoices))
+        enter(steps.watched(stage.reach))
         enter(closing(stage))
         address = {"url": "http://sandbox.invalid", "secret_env": patches.SECRET_ENV}
         hours = random.choice(["72", "72", "72", "0.005"])  # 18 seconds, so that some expire
