@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable
+from typing import NoReturn
 
 import django
 
@@ -18,19 +19,33 @@ PROGRESS_SECONDS = 5
 
 
 def main(arguments: list[str]) -> None:
-    options = _parser().parse_args(arguments)
+    options = _options(arguments)
     seed = secrets.randbelow(10**9) if options.seed is None else options.seed
     print(f"Seed {seed}" + (f", without {options.without}" if options.without else ""), flush=True)
+    if options.real:
+        _real(options, seed)
     _start_django()
     from erpcontrol.drill.simulated.rounds import rounds  # its models need Django started
 
     wanted = 1 if options.round else options.operations
-    tally = _add_up(rounds(seed, options.round or 1, options.jobs, options.without), wanted)
+    tally = _add_up(rounds(seed, options.round or 1, options.jobs or 1, options.without), wanted)
     if tally.violations:
         guard = f" --without {options.without}" if options.without else ""
         print(f"Replay a round with: erpcontrol drill --seed {seed}{guard} --round NUMBER")
     print(*report.summary(tally, seed), sep="\n")
     sys.exit(1 if tally.violations else 0)
+
+
+def _real(options: argparse.Namespace, seed: int) -> NoReturn:
+    from erpcontrol.drill.real import rounds  # the simulated depth needs no server's client
+
+    try:
+        tally, finished = rounds.play(seed, options.operations, options.jobs, options.without)
+    except rounds.Stopped as why:
+        print(why, file=sys.stderr)
+        sys.exit(why.status)
+    print(*report.summary(tally, seed), sep="\n")
+    sys.exit(1 if tally.violations else 0 if finished else 2)
 
 
 def _add_up(rounds: Iterable[tuple[int, Tally, list[Violation]]], wanted: int) -> Tally:
@@ -59,7 +74,7 @@ def _start_django() -> None:
         django.setup()
 
 
-def _parser() -> argparse.ArgumentParser:
+def _options(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="erpcontrol drill",
         description="Injects faults in a throw-away database, and judges from the ERP's records.",
@@ -67,10 +82,12 @@ def _parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("--operations", type=_positive, default=200, metavar="N", help="at least this many (200)")
     add("--seed", type=int, metavar="S", help="the same seed gives the same run (random)")
-    add("--jobs", type=_positive, default=1, metavar="J", help="processes; changes no result (1)")
-    add("--round", type=_positive, metavar="R", help="replay this round of the seed alone")
+    add("--jobs", type=_positive, metavar="J", help="rounds at a time (1, or 3 with --real)")
+    either = parser.add_mutually_exclusive_group().add_argument  # real time does not replay
+    either("--real", action="store_true", help="real workers, broker, sockets and time")
+    either("--round", type=_positive, metavar="R", help="replay this round of the seed alone")
     add("--without", choices=GUARDS, help="take this guard out; the drill should then fail")
-    return parser
+    return parser.parse_args(arguments)
 
 
 def _positive(text: str) -> int:

@@ -1,0 +1,139 @@
+"""One round, from its first story to a verdict. The faults stop, and then progress is demanded."""
+
+import datetime as dt
+import time
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from random import Random
+
+from django.db.models import Max
+
+from erpcontrol.drill import judge
+from erpcontrol.drill.company import DESTINATION, ENTITY, REASON, Company
+from erpcontrol.drill.judge.records import Records
+from erpcontrol.drill.real import delays, errors
+from erpcontrol.drill.real.agenda import attempt
+from erpcontrol.drill.real.erp import Erp
+from erpcontrol.drill.real.exchange import Findings, Plan
+from erpcontrol.drill.real.fleet import Fleet
+from erpcontrol.drill.real.mishaps import RealMishaps
+from erpcontrol.drill.real.stage import RealStage
+from erpcontrol.drill.report import Tally
+from erpcontrol.drill.scenario import Scenario
+from erpcontrol.drill.scripted_operator import ScriptedOperator
+from ledger import clock, tasks
+from ledger.authority import modes
+from ledger.models import Event, Heartbeat, Operation, Watch
+from ledger.states import State
+
+STORY_SECONDS = 0.1
+VISIT_SECONDS = 3
+BACKLOG = 25  # ready operations at which new stories wait for the workers
+LAST_FAULTS_SECONDS = 15  # for the last stories to meet theirs
+FAIR_SECONDS = 300  # to finish in, once the faults have stopped
+LONGEST_WAIT = 900  # seconds, for the workers to make room or to finish
+RECENT = dt.timedelta(seconds=20)
+
+
+class Performance:
+    def __init__(self, plan: Plan, company: Company, erp: Erp, stage: RealStage, fleet: Fleet):
+        self._plan, self._company, self._erp = plan, company, erp
+        self._stage, self._fleet = stage, fleet
+        self._operator = ScriptedOperator(company, self._random("operator"))
+        self._visited = time.monotonic()
+        self._resting_since: dt.datetime | None = None
+
+    def play(self) -> Findings:
+        began = self._begin_stories()
+        for _ in self._waiting(LAST_FAULTS_SECONDS):
+            if not _backlog():
+                break
+        time.sleep(1)  # for those just claimed
+        self._stage.stop_faults()
+        finished = began and self._finish()
+        self._fleet.close()  # so that the judge's records hold still
+        return self._judged(finished=finished)
+
+    def _begin_stories(self) -> bool:
+        for number in range(10 * self._plan.operations + 100):  # under load, some end on hold
+            if Operation.objects.count() >= self._plan.operations:
+                return True
+            if not any(_backlog() < BACKLOG and _swept() for _ in self._waiting(LONGEST_WAIT)):
+                break
+            # Its own chance, so that what is planned for it does not depend on the timing.
+            random = self._random(str(number))
+            scenario = Scenario(self._company, self._stage, random)
+            scenario.mishaps = RealMishaps(self._company, self._stage, random)
+            attempt(scenario.start)
+        return False
+
+    def _finish(self) -> bool:
+        """Only time in which the product could work counts against it: load loses nothing."""
+        fair = 0
+        for _ in self._waiting(LONGEST_WAIT, step=1):
+            if self._stays_at_rest() or fair > FAIR_SECONDS:
+                return True
+            fair += _swept() and _scanned()
+        return False
+
+    def _stays_at_rest(self) -> bool:
+        """At rest, and still so after a whole deep scan in which nothing happened."""
+        if not self._stage.agenda.empty:
+            self._resting_since = None
+            return False
+        # In case the load made the end of a pause time out.
+        attempt(partial(modes.resume, self._company.operator, ENTITY, REASON))
+        scanned = Watch.objects.get().deep_to  # first, so that what that scan found shows below
+        if self._erp.has_writes_to_land() or not self._operator.idle():
+            self._resting_since = None
+            return False
+        self._resting_since = self._resting_since or clock.now()
+        last_event = Event.objects.aggregate(at=Max("at"))["at"]
+        attempt(partial(tasks.scan_destination.delay, DESTINATION))  # sooner than beat would
+        return bool(scanned > max(self._resting_since, last_event))
+
+    def _waiting(self, seconds: float, step: float = STORY_SECONDS) -> Iterator[None]:
+        """The operator makes their visits meanwhile."""
+        ends = time.monotonic() + seconds
+        while time.monotonic() < ends:
+            time.sleep(step)
+            if time.monotonic() - self._visited >= VISIT_SECONDS:
+                attempt(self._operator.visit)
+                self._report_progress()
+                self._visited = time.monotonic()
+            yield
+
+    def _report_progress(self) -> None:
+        states = Counter(Operation.objects.values_list("state", flat=True))
+        faults = Counter(name for name, _ in self._struck())
+        faults.update(each["fault"] for each in self._erp.faults_taken())
+        Findings(Tally(states=states, faults=faults)).save(self._plan.place.folder)
+
+    def _judged(self, *, finished: bool) -> Findings:
+        records = Records(self._company)
+        violations = (judge.at_the_end if finished else judge.at_any_time)(records)
+        violations += errors.collected()
+        # Every write to a slow ERP meets these, so they make no operation count as faulted.
+        slowness = [(name, "") for name in delays.met(records, self._erp.switches)]
+        tally = judge.tally(records, self._struck() + slowness, violations)
+        return Findings(tally, violations, finished)
+
+    def _struck(self) -> list[tuple[str, str]]:
+        return self._stage.struck + self._erp.struck
+
+    def _random(self, name: str) -> Random:
+        return Random(f"{self._plan.seed}/{self._plan.number}/{name}")  # noqa: S311 - seeded
+
+
+def _backlog() -> int:
+    return Operation.objects.filter(state=State.READY).count()
+
+
+def _swept() -> bool:
+    return Heartbeat.objects.filter(name="sweep", at__gt=clock.now() - RECENT).exists()
+
+
+def _scanned() -> bool:
+    """The ERP has lately answered a worker in time."""
+    return Watch.objects.filter(read_to__gt=clock.now() - RECENT).exists()

@@ -1,0 +1,146 @@
+"""The faults that are planned for real workers, their database and their broker."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import partial
+from uuid import UUID
+
+from django.db import connection
+
+from erpcontrol.drill.real.agenda import Agenda, attempt
+from erpcontrol.drill.real.cues import Fate
+from erpcontrol.drill.real.erp import Erp
+from erpcontrol.drill.real.fleet import FREEZE_SECONDS, Fleet
+from erpcontrol.drill.real.place import Place
+from erpcontrol.drill.real.timing import LONGEST_STALL, PACE
+from erpcontrol.drill.stage import Cue, Story
+from ledger.wake import send as publish
+from ledger.writing.sweep import PATIENCE
+
+_held: ContextVar[UUID] = ContextVar("held")  # the operation whose worker waits for this thread
+
+
+@dataclass
+class Trap:
+    step: str
+    skip: int
+    spring: Callable[[UUID], object]
+    fate: Fate = "go"
+
+
+class RealStage:
+    def __init__(self, place: Place, erp: Erp, fleet: Fleet) -> None:
+        self._place, self._erp, self._fleet = place, erp, fleet
+        self.agenda = Agenda()
+        self.invoices: dict[UUID, str] = {}  # of each operation
+        self.struck: list[tuple[str, str]] = []
+        self._traps: dict[str, list[Trap]] = defaultdict(list)
+        self._lock, self._calm = threading.Lock(), False
+
+    def play(self, story: Story) -> None:
+        with suppress(StopIteration):
+            self.agenda.after(PACE * next(story), partial(self.play, story))
+
+    def at(self, cue: Cue, act: Callable[[UUID], None]) -> None:
+        self._set(cue.invoice, Trap(cue.step, cue.skip, act))
+
+    def crash(self, cue: Cue) -> None:
+        count = partial(self.count, f"kill_after_{cue.step}")
+        self._set(cue.invoice, Trap(cue.step, cue.skip, count, "die"))
+
+    def stall(self, cue: Cue, seconds: float) -> None:
+        self.at(cue, partial(self._stall, cue.step, min(seconds, LONGEST_STALL)))
+
+    def lose_message(self, invoice: str) -> None:
+        self._set(invoice, Trap("message", 0, partial(self.count, "message_lost")))
+
+    def double_message(self, invoice: str) -> None:
+        self._set(invoice, Trap("message", 0, self._double))
+
+    def outage(self, seconds: float, *, connects: bool) -> None:
+        self.count("outage_503" if connects else "outage_no_connection", _held.get())
+        self._erp.begin_outage(connects=connects)
+        self.agenda.after(PACE * seconds, partial(self._erp.end_outage, connects=connects))
+
+    def count(self, fault: str, operation: UUID) -> None:
+        self.struck.append((fault, str(operation)))
+
+    def kill_beat(self, cue: Cue) -> None:
+        self.at(cue, self._kill_beat)
+
+    def flush_broker(self, invoice: str) -> None:
+        self._set(invoice, Trap("message", 0, self._flush))
+
+    def cut_database(self, cue: Cue) -> None:
+        fate: Fate = "go" if self._place.server_url else "disconnect"
+        self._set(cue.invoice, Trap(cue.step, cue.skip, self._cut, fate))
+
+    def send(self, operation: UUID) -> None:
+        """In front of the broker, for the messages that people's actions send."""
+        trap = self._take(operation, "message")
+        (trap.spring if trap else publish)(operation)
+
+    def reach(self, operation: UUID, step: str) -> Fate:
+        """On a thread of its own, while the worker waits."""
+        if (trap := self._take(operation, step)) is None:
+            return "go"
+        _held.set(operation)
+        attempt(partial(trap.spring, operation))
+        connection.close()
+        return trap.fate
+
+    def stop_faults(self) -> None:
+        self._calm = True
+        self._erp.clear_faults()
+
+    def _set(self, invoice: str, trap: Trap) -> None:
+        with self._lock:
+            self._traps[invoice].append(trap)
+
+    def _take(self, operation: UUID, step: str) -> Trap | None:
+        with self._lock:
+            traps = [] if self._calm else self._traps[self.invoices[operation]]
+            here = [trap for trap in traps if trap.step == step]
+            due = next((trap for trap in here if trap.skip <= 0), None)
+            for trap in here:
+                trap.skip -= 1
+            if due:
+                traps.remove(due)
+            return due
+
+    def _stall(self, step: str, seconds: float, operation: UUID) -> None:
+        self.count(f"stall_after_{step}", operation)
+        if seconds > PATIENCE.total_seconds():
+            self.agenda.after(PATIENCE.total_seconds() + 0.5, partial(publish, operation))
+        self.agenda.after(seconds + 1, lambda: None)  # the round must see what it does on waking
+        time.sleep(seconds)
+
+    def _double(self, operation: UUID) -> None:
+        self.count("message_doubled", operation)
+        publish(operation)
+        publish(operation)
+
+    def _kill_beat(self, operation: UUID) -> None:
+        self.count("beat_killed", operation)
+        self._fleet.kill_beat()
+
+    def _cut(self, operation: UUID) -> None:
+        if not self._place.server_url or self._place.cut_connections():
+            self.count("database_cut", operation)
+
+    def _flush(self, operation: UUID) -> None:
+        """An idle worker takes a message at once, so they are frozen while this one waits."""
+
+        def flush() -> None:
+            publish(operation)
+            if self._place.flush_broker():
+                self.count("broker_flushed", operation)
+
+        self._fleet.freeze_workers()
+        # Not on the agenda, whose thread may be waiting for a lock that a frozen worker holds.
+        threading.Timer(FREEZE_SECONDS - 0.2, attempt, [flush]).start()
