@@ -4,18 +4,21 @@ PYTHON ?= python3
 PORT ?= 8000
 # Test processes. More than the cores of a small machine: whole-system tests mostly wait.
 JOBS ?= 3
+SEED ?= 1
 
 BIN := .venv/bin
 TRYTON := .cache/tryton
 PIP := -m pip install --quiet --disable-pip-version-check
 PARALLEL := --numprocesses=$(JOBS) --dist=loadfile
+REAL_DRILL := erpcontrol drill --real --operations 60 --seed $(SEED)
 
 .PHONY: help setup fmt lint test test-postgres test-browser test-tryton demo screenshots
+.PHONY: drill drill-simulated drill-real drill-postgres
 
 help:
 	@echo "make demo [PORT=8000]  serve the product with a sandbox ERP and sample cases"
 	@echo "make test              run the tests that need only Python"
-	@echo "Also: setup, fmt, lint, test-postgres, test-browser, test-tryton, screenshots"
+	@echo "Also: setup, fmt, lint, test-postgres, test-browser, test-tryton, drill, screenshots"
 
 demo: .venv/runtime-installed
 	@exec $(BIN)/erpcontrol demo --port $(PORT)
@@ -47,6 +50,17 @@ test-browser: setup
 
 test-tryton: setup $(TRYTON)/installed
 	$(BIN)/pytest -m tryton $(ARGS)
+
+drill: drill-simulated drill-real
+
+drill-simulated: setup
+	$(BIN)/erpcontrol drill --operations 200 --seed $(SEED)
+
+drill-real: setup
+	DATABASE_URL= REDIS_URL= $(BIN)/$(REAL_DRILL)
+
+drill-postgres: setup
+	$(BIN)/python -m tests.processes.servers $(BIN)/$(REAL_DRILL)
 
 screenshots: setup
 	$(BIN)/python -m docs.screenshots
