@@ -1,5 +1,6 @@
 """Does what needs a person. It knows only what the product shows, never the sandbox's truth."""
 
+from collections import Counter
 from contextlib import suppress
 from random import Random
 from uuid import UUID
@@ -12,18 +13,21 @@ from ledger.models import Breach, Operation
 from ledger.operations import NEEDS_OWNER
 from ledger.outcome import History
 from ledger.refusals import Refusal
-from ledger.resolving import doubt, found
+from ledger.resolving import doubt, found, handling
 from ledger.states import NOT_WRITTEN, UNRESOLVED, State
+from ledger.writing.claim import STEP_OPEN
 from ledger.writing.history import history
 from reviews.models import Case
 
 MAX_REVISIONS = 3
+PATIENT_VISITS = 50
 
 
 class ScriptedOperator:
     def __init__(self, company: Company, random: Random) -> None:
         self.company, self.user, self.random = company, company.operator, random
         self._tried_again: set[UUID] = set()
+        self._waited: Counter[UUID] = Counter()
 
     def visit(self) -> None:
         """A refusal is an answer: whatever is left is taken up on the next visit."""
@@ -33,6 +37,9 @@ class ScriptedOperator:
                 self._resolve(operation, history(operation))
         for breach in Breach.objects.filter(closed_at=None, with_state=False).order_by("pk"):
             self._answer(breach)
+        for operation in Operation.objects.filter(state=State.READY, detail=STEP_OPEN.detail):
+            with suppress(Refusal):
+                self._wait_for_step(operation)
         ended = Case.objects.filter(operation__state__in=NOT_WRITTEN, revision__lt=MAX_REVISIONS)
         for case in ended.exclude(operation__in=self._tried_again).order_by("created_at"):
             with suppress(Refusal):
@@ -93,6 +100,13 @@ class ScriptedOperator:
             breaches.close(self.user, breach, REASON)
         elif breach.kind == Breach.Kind.SECOND_BILL:  # the next scan closes it
             self.company.erp.edit_bill(ENTITY, breach.erp_id, void=True)
+
+    def _wait_for_step(self, operation: Operation) -> None:
+        """A step whose case is on hold may never come, and the approval can outlast the drill."""
+        self._waited[operation.id] += 1
+        if self._waited[operation.id] > PATIENT_VISITS:
+            self._tried_again.add(operation.id)
+            handling.cancel(self.user, operation, REASON)
 
     def _try_again(self, case: Case) -> None:
         if case.operation_id:

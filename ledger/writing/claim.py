@@ -29,6 +29,7 @@ class Wait:
 PAUSED = Wait("New writes are paused for this entity.")
 ORDER_BUSY = Wait("Another write on the same order has to settle first.")
 ORDER_LAGS = Wait("The order has to show the last bill written to it first.")
+STEP_OPEN = Wait("An earlier step has to be confirmed first.")
 CANCELLED = Failure("cancelled", "Someone asked to cancel it.")
 NO_DRAFT = Failure("no_draft", "There is no draft of ours to discard.")
 
@@ -131,7 +132,7 @@ def _steps(operation: Operation) -> Iterator[Wait | Failure]:
         if state in NOT_WRITTEN:
             yield Failure("step_failed", f"An earlier step is {state}.".replace("_", " "))
     if not WRITTEN.issuperset(states):
-        yield Wait("An earlier step has to be confirmed first.")
+        yield STEP_OPEN
 
 
 def _state_of(step: Step) -> str:
