@@ -21,11 +21,11 @@ def of_state(operation: Operation, live: Sequence[ErpBill]) -> None:
 
 
 def of_bill(
-    entity: Entity, kind: Breach.Kind, bill: ErpBill, detail: str, operation: Operation | None
+    entity: Entity, kind: Breach.Kind, erp_id: str, detail: str, operation: Operation | None
 ) -> None:
     """For a bill that no state can account for. Once for each bill, however often it is read."""
-    if not entity.breaches.filter(erp_id=bill.id, with_state=False).exists():
-        _raise(entity, kind, bill.id, detail, operation, with_state=False)
+    if not entity.breaches.filter(erp_id=erp_id, with_state=False).exists():
+        _raise(entity, kind, erp_id, detail, operation, with_state=False)
 
 
 def explained(operation: Operation, bills: Sequence[ErpBill]) -> None:

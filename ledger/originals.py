@@ -1,25 +1,40 @@
 """Rule 13: a void or credit note is an operation of its own, linked to the original."""
 
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from fractions import Fraction
 from uuid import UUID
 
 from django.db.models import QuerySet, Sum
 
+from ledger import money
 from ledger.approvals import Failure
-from ledger.command import Command, Original
+from ledger.command import Command
 from ledger.compare import fingerprint
 from ledger.erp.records import ErpBill
 from ledger.models import Operation
 from ledger.states import HOLDS_KEY, WRITTEN, State
+from ledger.writing.history import history
 
 CREDITED = "credited"  # the cause on an operation whose bill counts as void, though it stands
 VOIDABLE = WRITTEN | {State.MISMATCHED, State.LATE}
+CREDITABLE = WRITTEN | {State.LATE}
+_MAY_STAND = HOLDS_KEY | {State.LATE}
 
 
 def credited_in_full(original: Operation) -> bool:
-    credits = list(_credits(original.pk).filter(state=State.CONFIRMED))
+    credits = list(_credits(original.pk).filter(state__in=WRITTEN))
     owed = [credit.command.original.total for credit in credits if credit.command.original]
-    return bool(owed) and sum(credit.total for credit in credits) >= max(owed)
+    return bool(owed) and sum(map(_booked, credits)) >= max(owed)
+
+
+def _booked(credit: Operation) -> Fraction:
+    """In minor units. An accepted credit note counts for what the ERP holds."""
+    if credit.state == State.CONFIRMED:
+        return Fraction(credit.total)
+    same = (credit.vendor, credit.kind, credit.currency)
+    held = [b.total for b in history(credit).live_bills() if (b.vendor, b.kind, b.currency) == same]
+    return money.scaled(sum(held, Decimal(0)), credit.currency)
 
 
 def compensated(entity: str, bills: Iterable[ErpBill]) -> set[str]:
@@ -44,7 +59,7 @@ def obstacles(command: Command, bill: ErpBill | None) -> Iterator[Failure]:
     elif command.action == "void":
         yield from _against_void(original, bill)
     else:
-        yield from _against_credit(command, named, original)
+        yield from against_credit(command)
 
 
 def _against_void(original: Operation, bill: ErpBill) -> Iterator[Failure]:
@@ -56,15 +71,18 @@ def _against_void(original: Operation, bill: ErpBill) -> Iterator[Failure]:
         yield Failure("original_changed", f"erpcontrol did not create bill {bill.id}.")
     if original.state not in VOIDABLE:
         yield Failure("original_changed", f"The original's operation is {original.state}.")
-    elif bill.id == original.erp_id and _credits(original.pk).filter(state__in=HOLDS_KEY).exists():
+    elif bill.id == original.erp_id and _credits(original.pk).filter(state__in=_MAY_STAND).exists():
         yield Failure("credited", f"Bill {bill.id} has a credit note; a void would undo it twice.")
-    if original.original and original.original.cause == CREDITED and bill.id == original.erp_id:
+    if original.state in WRITTEN and original.original and original.original.cause == CREDITED:
         yield Failure("credited", "This credit note freed its invoice to be billed again.")
 
 
-def _against_credit(command: Command, named: Original, original: Operation) -> Iterator[Failure]:
-    bill = command.bill
-    if original.state not in WRITTEN:
+def against_credit(command: Command) -> Iterator[Failure]:
+    """What our own records hold against this credit note standing."""
+    if (named := command.original) is None:
+        return
+    bill, original = command.bill, Operation.objects.get(pk=named.operation)
+    if original.state not in CREDITABLE:
         yield Failure("original_changed", f"The original's operation is {original.state}.")
     if (bill.vendor, bill.currency, "invoice") != (
         original.vendor,
@@ -72,7 +90,7 @@ def _against_credit(command: Command, named: Original, original: Operation) -> I
         original.kind,
     ):
         yield Failure("original_changed", "A credit note has its invoice's vendor and currency.")
-    undoing = Operation.objects.filter(original=original.pk, state__in=HOLDS_KEY)
+    undoing = Operation.objects.filter(original=original.pk, state__in=_MAY_STAND)
     others = undoing.exclude(case_id=command.case)
     if others.filter(kind="void").exclude(state=State.CONFIRMED).exists():
         yield Failure("credited", f"A void of {original.invoice} is under way.")

@@ -89,7 +89,7 @@ def _command(entity: Entity, case: Case, authors: Set[str], **write: object) -> 
     conditions = {
         "entity": entity.code,
         "case": case.id,
-        "revision": case.revision + 1,
+        "revision": case.proposals.count() + 1 if case.revision else 1,
         "authors": sorted(authors),
         "verdict": "hold",
         "findings": (),

@@ -24,7 +24,7 @@ class CaseQuerySet(models.QuerySet["Case"]):
 
 
 class Case(BillHeader):
-    """One supplier invoice being decided. Its columns describe the latest revision."""
+    """One supplier invoice being decided. Its columns describe the revision that stands."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
     entity = models.ForeignKey(Entity, models.PROTECT, related_name="cases")

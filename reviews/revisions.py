@@ -25,9 +25,9 @@ class CaseExists(Conflict):
 
 
 def sent_operation(case: Case) -> Operation | None:
-    """The operation that stops the case from being revised, if there is one."""
+    """The operation that stops the case from being revised, if there is one: a late one first."""
     sent = (HOLDS_KEY - {State.READY}) | {State.LATE}
-    return Operation.objects.filter(case_id=case.id, state__in=sent).first()
+    return Operation.objects.filter(case_id=case.id, state__in=sent).order_by("created_at").first()
 
 
 def require_revisable(case: Case, seen: str) -> None:
@@ -68,6 +68,15 @@ def save(entity: Entity, proposal: Proposal, packet: Packet, actor: str) -> Prop
     }
     audit.record(entity.code, "proposal.made", actor, data, case.id)
     return Proposed(proposal, new=True)
+
+
+def return_to(operation: Operation, **_: object) -> None:
+    """A late bill has been confirmed, so its revision is the one that stands."""
+    command = operation.command
+    shown = {"verdict": command.verdict, "codes": list(command.findings), **Case.columns(command)}
+    Case.objects.filter(pk=operation.case_id).update(
+        revision=command.revision, status=Status.APPROVED, operation=operation, **shown
+    )
 
 
 def _substance(proposal: Proposal) -> Json:

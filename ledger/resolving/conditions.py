@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from django.contrib.auth.models import User
 from django.db.models import Q
 
-from ledger import access, approvals, clock
+from ledger import access, approvals, clock, originals
 from ledger.erp.records import ErpBill
 from ledger.models import Entity, Mode, Operation, Role
 from ledger.outcome import History
@@ -104,6 +104,8 @@ def _confirm_late(at: Situation) -> None:
     if at.known.differences(at.sole_bill()):
         raise Refusal("The bill differs from what was approved, so it can only be voided.")
     operation = at.operation
+    if failure := next(originals.against_credit(operation.command), None):
+        raise Refusal(f"{failure.detail} This credit note can only be voided.")
     same = Q(business_key=operation.business_key) | Q(case_id=operation.case_id)
     if holder := Operation.objects.filter(same, state__in=HOLDS_KEY).first():
         raise Refusal(f"A later try holds this invoice and is {holder.state}. One has to go first.")

@@ -1,6 +1,7 @@
 """What people decide about a bill or draft that has been found."""
 
 from django.contrib.auth.models import User
+from django.dispatch import Signal
 
 from ledger import access, approvals, audit
 from ledger.compare import fingerprint
@@ -14,6 +15,9 @@ from ledger.wake import wake
 from ledger.writing.history import history
 from ledger.writing.reconcile import reconcile, settle_original, taken
 
+# Sent under the entity's lock. Its case has moved on, and the ledger cannot import cases.
+late_confirmed = Signal()
+
 
 def accept(user: User, operation: Operation, seen: str, reason: str) -> None:
     """Takes the difference that the reviewer saw, whose fingerprint is `seen`, and no later one."""
@@ -24,6 +28,7 @@ def accept(user: User, operation: Operation, seen: str, reason: str) -> None:
         if fingerprint(bill) != seen:
             raise Conflict(f"Bill {bill.id} changed while you were reading. Compare it again.")
         _let_stand(user, operation, State.ACCEPTED, bill, reason)
+        settle_original(operation, at.known)
 
 
 def confirm_late(user: User, operation: Operation, reason: str) -> None:
@@ -31,6 +36,7 @@ def confirm_late(user: User, operation: Operation, reason: str) -> None:
     _read_first("confirm", user, operation)
     with allowed("confirm", user, operation) as at:
         _let_stand(user, operation, State.CONFIRMED, at.sole_bill(), reason)
+        late_confirmed.send(Operation, operation=operation)
         settle_original(operation, at.known)
 
 

@@ -1,10 +1,11 @@
 """Rules 8 and 9: establish what became of a write, by reading and by nothing else."""
 
 from ledger import access, breaches, clock, originals
-from ledger.models import Operation, Wish
+from ledger.command import Original
+from ledger.models import Breach, Operation, Wish
 from ledger.operations import after_tries, move, put_off, unchanged
 from ledger.outcome import Conclusion, History, Lookup, derive
-from ledger.states import NEXT, UNRESOLVED, WRITTEN, State
+from ledger.states import NEXT, UNRESOLVED, State
 from ledger.values import Json
 from ledger.wake import wake
 from ledger.writing.history import history
@@ -43,7 +44,10 @@ def taken(operation: Operation, erp_id: str) -> bool:
     if erp_id == operation.erp_id:
         return False
     holders = Operation.objects.filter(entity=operation.entity_id, erp_id=erp_id)
-    return any(state != State.VOIDED for state in holders.values_list("state", flat=True))
+    return any(
+        state != State.VOIDED or cause == originals.CREDITED  # a credited bill still stands
+        for state, cause in holders.values_list("state", "cause")
+    )
 
 
 def _unless_taken(operation: Operation, ending: Conclusion) -> Conclusion:
@@ -75,18 +79,26 @@ def _move(operation: Operation, ending: Conclusion, known: History, facts: Json)
         wake(operation.id)
     if ending.state in {State.MISMATCHED, State.LATE}:
         breaches.of_state(operation, known.live_bills())
-    if ending.state == State.CONFIRMED:
-        settle_original(operation, known)
+    settle_original(operation, known)
 
 
 def settle_original(operation: Operation, known: History) -> None:
-    """A void, or the credit note that completes a full credit, ends the original's operation."""
-    if operation.original_id is None:
+    """What a void's or credit note's new state means for the operation that it undoes."""
+    if (named := known.command.original) is None:
         return
-    original = Operation.objects.get(pk=operation.original_id)
-    if known.command.action == "void":
+    original = Operation.objects.get(pk=named.operation)
+    if known.command.action == "create":
+        _weigh_credits(original, named)
+    elif operation.state == State.CONFIRMED:
         record(original, known.answered[-1].begun, Lookup(bills=tuple(known.bills())))
         store_conclusion(original)
-    elif original.state in WRITTEN and originals.credited_in_full(original):
-        detail = f"Credited in full, by {operation.invoice}. Both stay in the ERP."
-        move(original, State.VOIDED, cause=originals.CREDITED, detail=detail)
+
+
+def _weigh_credits(original: Operation, named: Original) -> None:
+    in_full = originals.credited_in_full(original)
+    if in_full and original.state in originals.CREDITABLE:
+        facts: Json = {"cause": originals.CREDITED, "fingerprint": named.fingerprint}
+        move(original, State.VOIDED, detail="Credited in full. It stays in the ERP.", **facts)
+    elif original.cause == originals.CREDITED and not in_full:
+        detail = f"{original.invoice} stands again: its credit note was changed or voided."
+        breaches.of_bill(original.entity, Breach.Kind.SECOND_BILL, named.erp_id, detail, original)

@@ -124,7 +124,10 @@ def _account_for(entity: Entity, bill: ErpBill, begun: dt.datetime) -> None:
             continue
         elif not originals.compensated(entity.code, [bill]):
             detail = f"{_named(bill)} stands in the ERP, though its operation is {operation.state}."
-            breaches.of_bill(entity, Breach.Kind.UNAPPROVED, bill, detail, operation)
+            breaches.of_bill(entity, Breach.Kind.UNAPPROVED, bill.id, detail, operation)
+        elif fingerprint(bill) != operation.fingerprint:
+            detail = f"{_named(bill)} was edited after it was credited in full."
+            breaches.of_bill(entity, Breach.Kind.DIFFERS, bill.id, detail, operation)
     if not operations and not bill.void:
         _account_for_stranger(entity, bill)
 
@@ -151,14 +154,14 @@ def _observe(operation: Operation, bill: ErpBill, begun: dt.datetime) -> None:
 def _account_for_stranger(entity: Entity, bill: ErpBill) -> None:
     if _marked(bill):
         detail = f"{_named(bill)} carries erpcontrol's mark, but no approved operation wrote it."
-        return breaches.of_bill(entity, Breach.Kind.UNAPPROVED, bill, detail, None)
+        return breaches.of_bill(entity, Breach.Kind.UNAPPROVED, bill.id, detail, None)
     written = entity.operations.filter(
         vendor=bill.vendor, loose_number=loose_number(bill.invoice), state__in=WRITTEN
     )
     for operation in written:
         if operation.header.same_key(Header.of(bill), operation.command.yearly_number):
             detail = f"{_named(bill)} was entered beside our bill {operation.erp_id}."
-            breaches.of_bill(entity, Breach.Kind.SECOND_BILL, bill, detail, operation)
+            breaches.of_bill(entity, Breach.Kind.SECOND_BILL, bill.id, detail, operation)
 
 
 def _marked(bill: ErpBill) -> bool:

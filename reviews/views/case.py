@@ -12,9 +12,10 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from ledger import access, approvals
 from ledger.models import Approval, Event, Operation, Role
+from ledger.originals import CREDITABLE
 from ledger.pages import PageRequest
 from ledger.refusals import Refusal
-from ledger.states import NOT_WRITTEN, UNRESOLVED, WRITTEN
+from ledger.states import NOT_WRITTEN, UNRESOLVED
 from ledger.values import Json
 from reviews import deciding, proposing, revisions, voiding
 from reviews.evidence import Evidence
@@ -115,7 +116,7 @@ def _progress(case: Case) -> Json:
 
 def _actions(user: User, case: Case, proposal: Proposal) -> Json:
     sent = revisions.sent_operation(case)
-    revisable, undoable = sent is None, sent and sent.state in WRITTEN and case.kind != "void"
+    revisable, undoable = sent is None, sent and sent.state in CREDITABLE and case.kind != "void"
     roles = access.roles(user, case.entity_id)
     decides = case.status == Status.OPEN and Role.REVIEWER in roles
     return {

@@ -2,6 +2,7 @@
 
 from uuid import UUID
 
+from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.http import require_http_methods
@@ -22,8 +23,11 @@ def void(request: PageRequest, operation_id: UUID) -> HttpResponse:
     if request.method == "GET":
         return render(request, "reviews/void.html", context)
     try:
-        return redirect(voiding.propose_void(request.user, operation, erp_id, reason).proposal.case)
+        result = voiding.propose_void(request.user, operation, erp_id, reason)
     except Refusal as refusal:
         return render(
             request, "reviews/void.html", context | {"error": refusal}, status=refusal.status
         )
+    if not result.new:
+        messages.info(request, f"A void of this bill was already proposed. You wrote: {reason}")
+    return redirect(result.proposal.case)

@@ -10,6 +10,7 @@ from ledger.compare import fingerprint
 from ledger.models import Breach, Watch
 from ledger.refusals import Conflict, Forbidden, Refusal
 from ledger.resolving import doubt, found
+from reviews.models import Case
 from tests.world import by_hand
 
 
@@ -175,6 +176,10 @@ def test_a_late_bill_is_a_breach_that_stops_the_next_try(world, not_applied):
     found.confirm_late(world.user("operator"), not_applied, "It is right.")
     assert (*world.outcome(not_applied), open_breaches()) == ("confirmed", 1, 1, [])
     assert list(breaks({})) == []
+    assert (Case.objects.get().revision, Case.objects.get().operation) == (1, not_applied)
+    world.erp.edit_bill("US01", "B1001", void=True)
+    world.scan()
+    assert world.try_again(not_applied).revision == 3
 
 
 def test_a_late_operation_stops_claims_on_its_case_under_another_number(world, not_applied):

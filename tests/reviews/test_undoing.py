@@ -3,11 +3,13 @@
 import pytest
 
 from ledger.audit.verify import breaks
+from ledger.compare import fingerprint
 from ledger.models import Breach, Operation
 from ledger.refusals import Forbidden, Refusal
-from ledger.resolving import doubt
+from ledger.resolving import doubt, found
 from reviews import voiding
 from reviews.models import Proposal
+from tests.world import by_hand
 
 
 def void(world, operation, erp_id="B1001", by="operator"):
@@ -162,3 +164,105 @@ def test_a_rebill_can_wait_for_its_credit_note(world):
     rebill = world.approved("INV8420-A", date="2026-09-02", after=[note.id])
     world.work_for()
     assert world.outcome(rebill) == ("confirmed", 1, 3)
+
+
+def open_breaches():
+    return list(Breach.objects.filter(closed_at=None).values_list("kind", "erp_id"))
+
+
+def late(world, proposal):
+    """Declared not applied, and then it lands."""
+    world.erp.configure(late_seconds=7200, preconditions=False)
+    world.erp.inject("commit_late")
+    operation = world.approve(proposal)
+    world.work()
+    world.clock.advance(hours=1)
+    doubt.declare_not_applied(world.user("operator"), operation, "Not there.")
+    return operation
+
+
+def lands(world, operation):
+    world.clock.advance(hours=2)
+    world.scan()
+    assert world.outcome(operation)[0] == "late"
+
+
+@pytest.mark.parametrize(
+    ("erp_id", "edit", "kind"),
+    [("B1002", {"void": True}, "second_bill"), ("B1001", {"total": "99000.00"}, "differs")],
+)
+def test_a_credited_bill_is_still_watched(world, erp_id, edit, kind):
+    world.approve(credit(world, world.confirmed()))
+    world.work()
+    world.clock.advance(hours=1)
+    world.scan()
+    world.clock.advance(hours=1)
+    world.erp.edit_bill("US01", erp_id, **edit)
+    world.scan()
+    assert open_breaches() == [(kind, "B1001")]
+
+
+def test_a_late_credit_note_counts_against_further_credits_and_voids(world):
+    original = world.confirmed()
+    lands(world, late(world, credit(world, original, "CN1", "60")))
+    assert "not_undoable" in credit(world, original, "CN2", "41").command.findings
+    assert void(world, original).command.verdict == "hold"
+
+
+def test_a_late_credit_note_that_would_undo_too_much_can_only_be_voided(world):
+    original = world.confirmed()
+    first = late(world, credit(world, original, "CN1", "60"))
+    world.approve(credit(world, original, "CN2", "100"))
+    world.work()
+    lands(world, first)
+    with pytest.raises(Refusal, match="can only be voided"):
+        found.confirm_late(world.user("operator"), first, "Fine.")
+    world.approve(void(world, first, first.erp_id))
+    world.work()
+    assert (world.outcome(first)[0], voided(world), open_breaches()) == (
+        "voided",
+        [False, False, True],
+        [],
+    )
+
+
+def test_a_paid_late_bill_ends_by_a_credit_note(world):
+    first = late(world, world.propose())
+    second = world.approve(world.try_again(first))
+    world.work()
+    lands(world, first)
+    world.erp.edit_bill("US01", first.erp_id, paid=True)
+    world.approve(credit(world, first))
+    world.work()
+    world.clock.advance(minutes=10)
+    world.scan()
+    assert (world.outcome(first), world.outcome(second)[0]) == (("voided", 1, 3), "confirmed")
+    assert open_breaches() == []
+
+
+def test_a_credited_bill_cannot_be_linked_to_its_rebill(world):
+    operator, original = world.user("operator"), world.unknown()
+    seen = fingerprint(
+        doubt.bill_to_link(operator, original, world.erp.enter_bill("US01", by_hand()))
+    )
+    doubt.link(operator, original, "B1001", seen, "Keyed in.")
+    world.approve(credit(world, original))
+    world.work()
+    rebill = world.unknown(revises=original.digest)
+    with pytest.raises(Refusal, match="another operation"):
+        doubt.bill_to_link(operator, rebill, "B1001")
+
+
+@pytest.mark.parametrize(
+    ("edit", "state"), [({"date": "2026-09-02"}, "voided"), ({"total": "8000.00"}, "confirmed")]
+)
+def test_an_accepted_credit_note_counts_for_what_the_erp_holds(world, edit, state):
+    original = world.confirmed()
+    world.erp.inject("lose_reply")
+    note = world.approve(credit(world, original))
+    world.work()
+    world.erp.edit_bill("US01", "B1002", **edit)
+    world.work_for()
+    seen = fingerprint(note.entity.reader().bill("B1002"))
+    found.accept(world.user("reviewer"), note, seen, "As the supplier printed it.")
+    assert world.outcome(original) == (state, 1, 2)
