@@ -23,6 +23,7 @@ FIRST_LOOK = dt.timedelta(seconds=2)
 EARLY = dt.timedelta(minutes=5)
 EARLY_LOOK = dt.timedelta(seconds=10)  # plus one sweep, this stays within 15 seconds
 SLOWEST_LOOK = dt.timedelta(minutes=15)
+AFTERWATCH = dt.timedelta(days=90)
 
 jitter = random.Random()  # noqa: S311 - spreads out operations that failed together
 
@@ -130,6 +131,18 @@ def put_off(operation: Operation, **changes: Any) -> None:
     due.update(
         due_at=now + max(pause * jitter.uniform(0.75, 1), FIRST_LOOK), woken_at=None, **changes
     )
+
+
+def afterwatch(operation: Operation) -> dt.datetime | None:
+    """When next to look for a bill that was declared not applied, ever more rarely.
+
+    The scan goes by time of change, so it would miss one that was saved at once and long hidden.
+    """
+    now = clock.now()
+    age = now - operation.changed_at
+    if operation.state != State.NOT_APPLIED or age > AFTERWATCH:
+        return None
+    return now + max(age / 4, EARLY)
 
 
 def after_tries(count: int) -> dt.timedelta:

@@ -22,6 +22,7 @@ class Lookup(Value):
     gone: tuple[str, ...] = ()  # ids seen before that the ERP no longer knows
     others: tuple[ErpBill, ...] = ()  # not ours, but with our write key or much like ours
     linked: bool = False  # an operator vouches that `bills` are ours, whatever marks they carry
+    deleted: bool = False  # an operator vouches that `gone` were deleted
     scanned: bool = False  # the scan came across `bills`; it was no search
     jobs: tuple[Job, ...] | None = None  # None: not asked for, or not readable
     error: str | None = None  # the ERP could not be read; nothing above counts
@@ -81,12 +82,18 @@ class History:
                 if not bill.draft or bills.get(bill.id, bill).draft:
                     bills[bill.id] = bill
             for bill_id in look.found.gone:
-                if bill_id in bills and bills[bill_id].draft:  # only a draft can be deleted
+                # Drafts get deleted. That a posted bill is out of sight proves nothing.
+                if bill_id in bills and (bills[bill_id].draft or look.found.deleted):
                     bills[bill_id] = bills[bill_id].model_copy(update={"void": True})
         return list(bills.values())
 
     def live_bills(self) -> list[ErpBill]:
         return [bill for bill in self.bills() if not bill.void]
+
+    def out_of_sight(self) -> list[str]:
+        """Ids of the live bills that the last search could not find."""
+        searches = [look.found for look in self.answered if not look.found.scanned]
+        return [bill.id for bill in self.live_bills() if searches and bill.id in searches[-1].gone]
 
     def is_linked(self, bill: ErpBill) -> bool:
         return any(b.id == bill.id for x in self.looks if x.found.linked for b in x.found.bills)
@@ -122,8 +129,12 @@ def derive(state: State, history: History, now: dt.datetime) -> Conclusion:
 def _from_bills(state: State, history: History, bills: list[ErpBill]) -> Conclusion:
     live = [bill for bill in bills if not bill.void]
     if not live:
+        if all(map(history.is_linked, bills)) and history.answered[-1].begun < history.settles_at:
+            # The link said nothing of our own write, so the key is held while that can land.
+            detail = "The linked bill is void, and our own write may still land."
+            return Conclusion(State.MISMATCHED, detail, bills[0].id)
         to = State.VOIDED if State.VOIDED in NEXT[state] else State.MISMATCHED
-        what = "draft was discarded" if bills[0].draft else "bill is void"
+        what = "draft was discarded" if bills[0].draft else "bill is void or deleted"
         return Conclusion(to, f"Its {what} in the ERP.", bills[0].id)
     bill = live[0]
     if len(live) > 1:

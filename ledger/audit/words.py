@@ -48,6 +48,7 @@ WORDS = {
     "operation.discard_asked": "Asked to discard the draft. {reason}",
     "operation.discarding": "Attempt {attempt} claimed, to discard the draft.",
     "operation.cancel_wished": "Asked to cancel, after the claim. It undoes nothing. {reason}",
+    "operation.bill_deleted": "Declared {bills} deleted. {reason}",
     "operation.noted": "Note: {text}",
     "approval.renewed": "Approval renewed. {reason}",
     "breach.raised": "Breach. {detail}",

@@ -34,6 +34,8 @@ class Situation:
         return cls(entity or operation.entity, operation, history(operation), clock.now())
 
     def sole_bill(self) -> ErpBill:
+        if gone := self.known.out_of_sight():
+            raise Refusal(f"The ERP no longer shows bill {gone[0]}.")
         match self.known.live_bills():
             case [bill] if not bill.draft:
                 return bill
@@ -100,6 +102,13 @@ def _discard(at: Situation) -> None:
     _may_write(at)
 
 
+def _deleted(at: Situation) -> None:
+    if not at.known.out_of_sight():
+        raise Pointless("The ERP shows every bill of this operation.")
+    if at.now < at.known.settles_at:
+        raise NotYet("Reads may only be lagging.", at.known.settles_at)
+
+
 def _confirm_late(at: Situation) -> None:
     if at.known.differences(at.sole_bill()):
         raise Refusal("The bill differs from what was approved, so it can only be voided.")
@@ -136,6 +145,7 @@ CONDITIONS: Mapping[str, Condition] = {
     "resend": Condition({State.UNKNOWN}, _OPERATOR, _resend),
     "post": Condition({State.DRAFTED}, _OPERATOR, _may_send),
     "discard": Condition({State.DRAFTED, State.MISMATCHED, State.LATE}, _OPERATOR, _discard),
+    "deleted": Condition({State.MISMATCHED, State.LATE}, _OPERATOR, _deleted),
     "accept": Condition({State.MISMATCHED}, _REVIEWER, Situation.sole_bill),
     "confirm": Condition({State.LATE}, _OPERATOR, _confirm_late),
     "renew": Condition({State.DRAFTED, State.UNKNOWN}, _REVIEWER, _renew),

@@ -8,7 +8,7 @@ from ledger.erp.port import Unreadable
 from ledger.erp.records import ErpBill
 from ledger.keys import Header, same_number
 from ledger.models import Operation, Wish
-from ledger.operations import move, note, update
+from ledger.operations import afterwatch, move, note, update
 from ledger.outcome import Lookup
 from ledger.refusals import Conflict, Refusal, required_reason
 from ledger.resolving.conditions import Situation, allowed, check_first
@@ -64,6 +64,7 @@ def declare_not_applied(user: User, operation: Operation, reason: str) -> None:
     with allowed("not_applied", user, operation) as at:
         _check_empty(at)
         move(operation, State.NOT_APPLIED, access.actor(user), detail=reason)
+        update(operation, due_at=afterwatch(operation))
 
 
 def resend(user: User, operation: Operation, reason: str) -> None:

@@ -8,12 +8,14 @@ from ledger.compare import fingerprint
 from ledger.erp.records import ErpBill
 from ledger.models import Operation, Wish
 from ledger.operations import move, note, update
+from ledger.outcome import Lookup
 from ledger.refusals import Conflict, required_reason
 from ledger.resolving.conditions import allowed, check_first
 from ledger.states import State
 from ledger.wake import wake
 from ledger.writing.history import history
-from ledger.writing.reconcile import reconcile, settle_original, taken
+from ledger.writing.lookup import record
+from ledger.writing.reconcile import reconcile, settle_original, store_conclusion, taken
 
 # Sent under the entity's lock. Its case has moved on, and the ledger cannot import cases.
 late_confirmed = Signal()
@@ -38,6 +40,23 @@ def confirm_late(user: User, operation: Operation, reason: str) -> None:
         _let_stand(user, operation, State.CONFIRMED, at.sole_bill(), reason)
         late_confirmed.send(Operation, operation=operation)
         settle_original(operation, at.known)
+
+
+def declare_deleted(user: User, operation: Operation, reason: str) -> None:
+    """For an ERP that lets a posted bill be deleted outright, which no read can prove."""
+    reason = required_reason(reason)
+    _read_first("deleted", user, operation)
+    with allowed("deleted", user, operation) as at:
+        gone = at.known.out_of_sight()
+        note(
+            operation,
+            "operation.bill_deleted",
+            access.actor(user),
+            bills=", ".join(gone),
+            reason=reason,
+        )
+        record(operation, at.now, Lookup(gone=tuple(gone), deleted=True))
+        store_conclusion(operation)
 
 
 def post_draft(user: User, operation: Operation, reason: str) -> None:

@@ -31,6 +31,7 @@ WORDS = {
         "Discard the draft",
         "Deletes our draft from the ERP. A posted bill is left alone.",
     ),
+    "deleted": ("Declare deleted", "Counts the bill that the ERP no longer shows as void."),
     "accept": (
         "Accept the difference",
         "Lets the bill stand as the ERP holds it, under your name.",

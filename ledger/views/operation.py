@@ -28,6 +28,7 @@ WITH_A_REASON = {
     "not_applied": doubt.declare_not_applied,
     "resend": doubt.resend,
     "confirm": found.confirm_late,
+    "deleted": found.declare_deleted,
     "post": found.post_draft,
     "discard": found.discard_draft,
     "cancel": handling.cancel,

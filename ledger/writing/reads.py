@@ -13,6 +13,8 @@ from ledger.pins import pins
 from ledger.states import HOLDS_KEY, State
 from ledger.values import plain
 
+MAX_UNCOUNTED = 10
+
 
 @dataclass(frozen=True)
 class Reads:
@@ -47,9 +49,8 @@ def read_again(operation: Operation, reader: Reader) -> Reads:
     same_key = [found for found in bills.values() if _same_key(operation, found)]
     compensated = originals.compensated(operation.entity_id, same_key)
     voided = sum(found.void for found in same_key) + len(compensated)
-    # Every attempt of one operation carries the same key.
-    write_key = operation.write_key or keys.write_key(command.business_key, voided)
-    bills |= {found.id: found for found in reader.bills_marked(write_key)}
+    write_key, marked = _write_key(operation, reader, voided)
+    bills |= {found.id: found for found in marked}
     return Reads(
         vendor,
         orders,
@@ -61,6 +62,19 @@ def read_again(operation: Operation, reader: Reader) -> Reads:
         original=original,
         compensated=compensated,
     )
+
+
+def _write_key(operation: Operation, reader: Reader, voided: int) -> tuple[str, list[ErpBill]]:
+    """The key, and the bills that carry it. Every attempt of one operation has the same."""
+    if operation.write_key:
+        return operation.write_key, reader.bills_marked(operation.write_key)
+    for count in range(voided, voided + MAX_UNCOUNTED):
+        key = keys.write_key(operation.command.business_key, count)
+        marked = reader.bills_marked(key)
+        # A bill that was renumbered before its void is not counted above, yet has used up a key.
+        if not marked or any(not b.void or b.operation == str(operation.id) for b in marked):
+            break
+    return key, marked
 
 
 def _same_key(operation: Operation, bill: ErpBill) -> bool:

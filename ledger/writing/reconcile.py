@@ -3,7 +3,7 @@
 from ledger import access, breaches, clock, originals
 from ledger.command import Original
 from ledger.models import Breach, Operation, Wish
-from ledger.operations import after_tries, move, put_off, unchanged
+from ledger.operations import after_tries, afterwatch, move, put_off, unchanged
 from ledger.outcome import Conclusion, History, Lookup, derive
 from ledger.states import NEXT, UNRESOLVED, State
 from ledger.values import Json
@@ -61,7 +61,7 @@ def _unless_taken(operation: Operation, ending: Conclusion) -> Conclusion:
 
 def _stay(operation: Operation, ending: Conclusion, facts: Json) -> None:
     if operation.state not in UNRESOLVED:
-        unchanged(operation).update(due_at=None, **facts)
+        unchanged(operation).update(due_at=afterwatch(operation), **facts)
     else:  # a failed check's words stand until someone acts on them
         put_off(operation, **facts, **({} if operation.cause else {"detail": ending.detail}))
 

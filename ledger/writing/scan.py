@@ -30,6 +30,7 @@ OVERLAP = dt.timedelta(seconds=30)
 DEEP_EVERY = dt.timedelta(minutes=5)
 CLOCK_SKEW = dt.timedelta(minutes=5)
 BATCH = 500
+WITNESSES = 5  # bills known to exist; any one of them shows that we can still read
 
 
 def scan_destination(name: str) -> None:
@@ -70,8 +71,9 @@ def _changed_bills(entity: Entity, since: dt.datetime) -> list[ErpBill]:
     bills = reader.bills_changed(since)
     if not bills:
         written = entity.operations.filter(state=State.CONFIRMED).order_by("-created_at")
-        for vendor in written.values_list("vendor", flat=True)[:1]:
-            reader.prove_access(vendor)
+        known = list(written.values_list("erp_id", "vendor")[:WITNESSES])
+        if known and not any(erp_id and reader.bill(erp_id) for erp_id, _ in known):
+            reader.prove_access(known[0][1])  # lost rights look like a quiet day
     return bills
 
 

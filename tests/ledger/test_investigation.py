@@ -46,6 +46,7 @@ def test_no_action_is_open_to_other_roles(world, user, status):
         "confirm",
         "post",
         "discard",
+        "deleted",
         "renew",
         "cancel",
         "note",

@@ -7,6 +7,7 @@ import pytest
 from ledger import breaches
 from ledger.audit.verify import breaks
 from ledger.compare import fingerprint
+from ledger.erp.rest import RestReader
 from ledger.models import Breach, Watch
 from ledger.refusals import Conflict, Forbidden, Refusal
 from ledger.resolving import doubt, found
@@ -200,3 +201,93 @@ def test_a_late_bill_beside_the_next_try_ends_by_being_voided(world, not_applied
     world.erp.edit_bill("US01", not_applied.erp_id, void=True)
     world.work_for()
     assert (world.outcome(not_applied)[0], open_breaches()) == ("voided", [])
+
+
+def test_a_bill_hidden_for_longer_than_any_scan_reaches_still_turns_late(world):
+    world.erp.configure(lag_seconds=7200)
+    operation = world.unknown("lose_reply")
+    world.clock.advance(minutes=16)
+    doubt.declare_not_applied(world.user("operator"), operation, "Not there.")
+    for _ in range(20):
+        world.scan()
+        world.work_for(rounds=1, minutes=10)
+    assert (*world.outcome(operation), open_breaches()) == ("late", 1, 1, [("late", "B1001")])
+
+
+def test_look_ups_after_not_applied_come_to_an_end(world):
+    operation = world.unknown()
+    world.clock.advance(hours=1)
+    doubt.declare_not_applied(world.user("operator"), operation, "Not there.")
+    world.work_for(rounds=3, minutes=50 * 24 * 60)
+    assert (world.outcome(operation), operation.due_at) == (("not_applied", 1, 0), None)
+
+
+@pytest.mark.parametrize("lands", [True, False])
+def test_voiding_a_linked_bill_frees_no_key_while_our_write_can_land(world, lands):
+    world.erp.configure(late_seconds=600, preconditions=False)
+    operation, operator = (
+        world.unknown("commit_late" if lands else "lose_request"),
+        world.user("operator"),
+    )
+    bill = doubt.bill_to_link(operator, operation, world.erp.enter_bill("US01", by_hand()))
+    doubt.link(operator, operation, bill.id, fingerprint(bill), "Keyed in.")
+    world.erp.edit_bill("US01", bill.id, void=True)
+    world.scan()
+    with pytest.raises(Conflict):
+        world.try_again(operation)
+    world.work_for()
+    assert world.outcome(operation) == (("confirmed", 1, 2) if lands else ("voided", 1, 1))
+
+
+def delete(monkeypatch, erp_id):
+    one, marked = RestReader.bill, RestReader.bills_marked
+    monkeypatch.setattr(RestReader, "bill", lambda r, id_: None if id_ == erp_id else one(r, id_))
+    monkeypatch.setattr(
+        RestReader, "bills_marked", lambda *a: [b for b in marked(*a) if b.id != erp_id]
+    )
+
+
+def test_a_late_bill_that_was_deleted_is_not_confirmed(world, not_applied, monkeypatch):
+    world.clock.advance(hours=2)
+    world.scan()
+    delete(monkeypatch, "B1001")
+    with pytest.raises(Refusal, match="no longer shows"):
+        found.confirm_late(world.user("operator"), not_applied, "It is right.")
+    found.declare_deleted(world.user("operator"), not_applied, "The ERP's admin deleted it.")
+    assert (world.outcome(not_applied)[0], open_breaches()) == ("voided", [])
+
+
+def test_a_deleted_second_bill_counts_until_an_operator_says_otherwise(world, monkeypatch):
+    world.erp.configure(preconditions=False)
+    world.erp.inject("double")
+    operation, operator = world.approved(), world.user("operator")
+    world.work()
+    delete(monkeypatch, "B1002")
+    world.work_for(rounds=2, minutes=1)
+    with pytest.raises(Refusal, match="lagging"):
+        found.declare_deleted(operator, operation, "Deleted.")
+    world.work_for()
+    assert world.outcome(operation)[0] == "mismatched"
+    found.declare_deleted(operator, operation, "Deleted.")
+    assert (world.outcome(operation)[0], open_breaches()) == ("confirmed", [])
+
+
+def test_a_bill_that_was_renumbered_and_voided_can_be_billed_again(world):
+    world.erp.configure(unique_key=True)
+    first = world.confirmed()
+    world.erp.edit_bill("US01", "B1001", invoice="OTHER", void=True)
+    world.scan()
+    second = world.approve(world.try_again(first))
+    world.work()
+    assert world.outcome(second) == ("confirmed", 1, 2)
+
+
+@pytest.mark.parametrize("bills_too", [False, True])
+def test_a_quiet_scan_proves_that_it_can_still_read(world, monkeypatch, bills_too):
+    world.confirmed()
+    monkeypatch.setattr(RestReader, "bills_changed", lambda *_: [])
+    monkeypatch.setattr(RestReader, "vendor", lambda *_: None)
+    if bills_too:
+        delete(monkeypatch, "B1001")
+    world.scan()
+    assert bool(Watch.objects.get(entity="US01").error) == bills_too
