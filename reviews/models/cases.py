@@ -20,7 +20,10 @@ class Status(models.TextChoices):
     OPEN = "open"
     APPROVED = "approved"
     REJECTED = "rejected"
+    WITHDRAWN = "withdrawn"  # by the side that proposed it
 
+
+TURNED_AWAY = (Status.REJECTED, Status.WITHDRAWN)
 
 # Approved, and then not written through nobody's wish: someone has to try again, or reject it.
 COMES_BACK = (State.BLOCKED, State.REJECTED, State.NOT_APPLIED)
