@@ -1,0 +1,62 @@
+"""What the server answers. Unknown fields and words pass, so a newer server breaks no agent."""
+
+from uuid import UUID
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Reply(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="ignore")
+
+
+class Finding(Reply):
+    code: str
+    level: str
+    message: str
+    line: int | None = None  # counted from 1
+
+
+class Operation(Reply):
+    id: UUID
+    state: str
+    attempts: int
+    erp_id: str | None = None
+    detail: str = ""
+
+
+class Proposal(Reply):
+    id: UUID
+    case: UUID
+    revision: int
+    latest: UUID
+    status: str
+    url: str  # the review page
+    digest: str
+    verdict: str
+    findings: tuple[Finding, ...]
+    operation: Operation | None
+    next: str = ""  # what to do now, in a sentence
+    settled: bool = False  # nothing more will happen without the agent
+    version: str = ""
+
+    @property
+    def written(self) -> bool:
+        """The ERP is known to have carried it out. False is no failure: it may yet, or may have."""
+        return self.operation is not None and self.operation.state in {"confirmed", "accepted"}
+
+
+class FieldError(Reply):
+    field: str
+    message: str
+
+
+class Problem(Reply):
+    """An RFC 9457 body."""
+
+    detail: str
+    errors: tuple[FieldError, ...] = ()
+    next: str | None = None
+    case: UUID | None = None
+    id: UUID | None = None
+    digest: str | None = None
+    url: str | None = None
