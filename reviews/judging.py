@@ -23,7 +23,8 @@ from reviews.invoice import Invoice
 from reviews.matching import match, parties
 from reviews.matching.facts import Facts, OtherCase
 from reviews.matching.findings import Finding, finding, worst
-from reviews.models import Case, Document, Proposal, Status
+from reviews.models import Case, Document, Proposal
+from reviews.models.cases import TURNED_AWAY
 
 
 def draw_up(
@@ -197,7 +198,7 @@ def _other_cases(entity: Entity, case: Case, packet: Packet) -> list[OtherCase]:
         )
         for other in candidates.order_by("created_at")  # rarely any, so no join is worth its cost
         if other != case
-        and other.status != Status.REJECTED
+        and other.status not in TURNED_AWAY
         and not (other.operation and other.operation.state == State.VOIDED)
     ]
 

@@ -13,6 +13,7 @@ from reviews.invoice import Invoice
 from reviews.judging import draw_up, original_of
 from reviews.matching.findings import Finding
 from reviews.models import Arrival, Case, Document, Proposal, Status
+from reviews.models.cases import TURNED_AWAY
 from reviews.revisions import CaseExists, Proposed
 from reviews.workbench import owning
 
@@ -64,7 +65,7 @@ def propose_as_read(arrival: Arrival, invoice: Invoice) -> Proposed:
 def check_again(caller: access.Caller, case: Case, seen: str) -> Proposed:
     """The same invoice on fresh evidence. It edits nothing, so it makes nobody an author."""
     access.require_any(caller, CHECKERS, case.entity_id)
-    revisions.require_revisable(case, seen)
+    revisions.require_checkable(case, seen)
     if case.kind == "void":
         return voiding.check_again(caller, case, seen)
     previous, decided_at = case.latest(), Case.objects.get(pk=case.pk).decided_at
@@ -75,6 +76,7 @@ def check_again(caller: access.Caller, case: Case, seen: str) -> Proposed:
     with access.locked(case.entity_id):
         if not Case.objects.filter(pk=case.pk, decided_at=decided_at).exists():
             raise Conflict("Somebody decided this case while the ERP was being read.")
+        revisions.require_checkable(case, seen)
         return _store_again(invoice, previous, packet, in_lines, access.actor(caller))
 
 
@@ -141,7 +143,7 @@ def _require_unbilled(document: Document) -> None:
     """Two people may type one file's number in two ways, and then no business key joins them."""
     if not Arrival.objects.filter(pk=document.pk).exists():
         return  # kept by `documents.keep`, whose callers may split a file between cases
-    standing = arrivals.cases_on(document).exclude(status=Status.REJECTED)
+    standing = arrivals.cases_on(document).exclude(status__in=TURNED_AWAY)
     if other := standing.exclude(operation__state=State.VOIDED).first():
         message = f"{document.name} is already the document of {other}. Revise that case."
         raise OtherContent(message, other)

@@ -49,6 +49,13 @@ def require_revisable(case: Case, seen: str) -> None:
         raise CaseExists(message, case)
 
 
+def require_checkable(case: Case, seen: str) -> None:
+    """A check makes nobody an author, so it must not put forward what the authors took back."""
+    require_revisable(case, seen)
+    if Case.objects.filter(pk=case.pk, status=Status.WITHDRAWN).exists():
+        raise CaseExists("This case has been withdrawn. Only proposing it again reopens it.", case)
+
+
 def save_if_changed(
     entity: Entity, proposal: Proposal, previous: Proposal, packet: Packet, actor: str
 ) -> Proposed:

@@ -1,10 +1,8 @@
 """Proposing to void a bill that we created: a case of its own, for a reviewer to approve."""
 
-from django.contrib.auth.models import User
-
-from ledger import access, clock
+from ledger import access, audit, clock
 from ledger.command import void_key
-from ledger.models import Operation, Role
+from ledger.models import Entity, Event, Operation, Role, Token
 from ledger.refusals import Refusal, required_reason
 from ledger.states import HOLDS_KEY
 from ledger.writing.history import history
@@ -17,20 +15,28 @@ from reviews.revisions import Proposed
 PROPOSERS = (Role.CLERK, Role.OPERATOR)
 
 
-def propose_void(user: User, operation: Operation, erp_id: str, reason: str) -> Proposed:
-    """While a void of this bill is undecided or under way, asking again gives that same case."""
-    access.require_any(user, PROPOSERS, operation.entity_id)
-    reason = required_reason(reason)
+def propose_void(caller: access.Caller, operation: Operation, erp_id: str, reason: str) -> Proposed:
+    """While a void of this bill is undecided or under way, asking again gives that same case.
+
+    A program repeats calls that it has forgotten, so a token reopens one only with a new reason.
+    """
+    access.require_any(caller, PROPOSERS, operation.entity_id)
+    reason, actor = required_reason(reason), access.actor(caller)
     if operation.kind == "void" or erp_id not in {bill.id for bill in history(operation).bills()}:
         raise Refusal(f"Bill {erp_id} is not this operation's.")
+    if (case := _case_of(operation.entity, erp_id)) and _repeats(caller, case, reason):
+        return Proposed(case.latest(), new=False)  # answered even while the ERP is down
     packet = gather_for_void(operation.entity, operation.command.bill, erp_id)
     with access.locked(operation.entity_id) as entity:
-        case = entity.cases.filter(proposals__content=void_key(entity.code, erp_id)).first()
-        if case and (
-            case.status == Status.OPEN or (case.operation and case.operation.state in HOLDS_KEY)
-        ):
+        access.require_any(caller, PROPOSERS, entity.code)
+        case = _case_of(entity, erp_id)
+        if case and _repeats(caller, case, reason):
             return Proposed(case.latest(), new=False)
-        authors = access.identities(user).union(case.latest().command.authors if case else ())
+        if case and _under_way(case):
+            if isinstance(caller, Token):  # kept, so that a repeat of this call is known for one
+                audit.record(entity.code, "case.commented", actor, {"text": reason}, case.id)
+            return Proposed(case.latest(), new=False)
+        authors = access.identities(caller).union(case.latest().command.authors if case else ())
         case = case or Case(
             entity=entity,
             vendor_name=entity.cases.get(pk=operation.case_id).vendor_name,
@@ -38,7 +44,23 @@ def propose_void(user: User, operation: Operation, erp_id: str, reason: str) -> 
         )
         proposal = draw_up_void(entity, case, operation, erp_id, packet, authors)
         proposal.invoice = {"rationale": reason}
-        return revisions.save(entity, proposal, packet, access.actor(user))
+        return revisions.save(entity, proposal, packet, actor)
+
+
+def _case_of(entity: Entity, erp_id: str) -> Case | None:
+    return entity.cases.filter(proposals__content=void_key(entity.code, erp_id)).first()
+
+
+def _under_way(case: Case) -> bool:
+    return case.status == Status.OPEN or bool(case.operation and case.operation.state in HOLDS_KEY)
+
+
+def _repeats(caller: access.Caller, case: Case, reason: str) -> bool:
+    if not isinstance(caller, Token):
+        return False
+    proposed = case.proposals.values_list("invoice", flat=True)
+    added = Event.objects.filter(case_id=case.id, name="case.commented", actor=access.actor(caller))
+    return {"rationale": reason} in proposed or any(each.data["text"] == reason for each in added)
 
 
 def check_again(caller: access.Caller, case: Case, seen: str) -> Proposed:
@@ -48,7 +70,7 @@ def check_again(caller: access.Caller, case: Case, seen: str) -> Proposed:
     packet = gather_for_void(case.entity, command.bill, erp_id)
     with access.locked(case.entity_id) as entity:
         case = entity.cases.get(pk=case.pk)
-        revisions.require_revisable(case, seen)
+        revisions.require_checkable(case, seen)
         proposal = draw_up_void(entity, case, operation, erp_id, packet, set(command.authors))
         proposal.invoice = previous.invoice
         return revisions.save_if_changed(entity, proposal, previous, packet, access.actor(caller))

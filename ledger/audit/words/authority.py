@@ -21,6 +21,7 @@ WORDS = {
     "grant.given": "Granted {role} to {user}.",
     "grant.revoked": "Revoked {role} from {user}.",
     "token.created": "Token {token} created.",
+    "token.refused": "Refused, as beyond this token's rights: {attempted} {note}",
     "token.revoked": "Token {token} revoked.",
     "entity.alert_set": "Alerts after {minutes} minutes.",
     "entity.restored": "Restored from a backup.",

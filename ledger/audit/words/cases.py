@@ -8,6 +8,7 @@ WORDS = {
     "proposal.made": "Proposed revision {revision}: {verdict}.",
     "proposal.approved": "Approved. {reason}",
     "proposal.rejected": "Rejected. {reason}",
+    "proposal.withdrawn": "Withdrawn. {reason}",
     "approval.renewed": "Approval renewed. {reason}",
     "proposal.conflicted": "Other content was proposed for this invoice, and refused.",
     "approval.given": "Gave approval {given} of {needed}. {reason}",
