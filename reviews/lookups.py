@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from ledger import access
 from ledger.erp.port import Reader, Unreadable
 from ledger.erp.records import ErpBill, Order, Receipt, Vendor
-from ledger.keys import loose_number
+from ledger.keys import same_number
 from ledger.models import Entity
 from ledger.refusals import Refusal
 from ledger.writing import slots
@@ -53,8 +53,7 @@ def bills(caller: access.Caller, entity: str, vendor: str, invoice: str = "") ->
     """Void ones too. `invoice` matches apart from case, spacing, punctuation and leading zeros."""
     with _reading(caller, entity) as reader:
         found = [b for b in reader.bills_from(_checked("vendor", vendor)) if _within(entity, b)]
-    number = loose_number(invoice)
-    return [each for each in found if not invoice or loose_number(each.invoice) == number]
+    return [each for each in found if not invoice or same_number(each.invoice, invoice)]
 
 
 def bill(caller: access.Caller, entity: str, id: str) -> ErpBill | None:
