@@ -1,6 +1,7 @@
 import re
 from collections.abc import Mapping
-from time import monotonic
+from math import ceil
+from time import monotonic, sleep
 from typing import Any, Self
 from uuid import UUID
 
@@ -47,11 +48,18 @@ class Client:
         """
         deadline = monotonic() + timeout
         case = (proposal if isinstance(proposal, Proposal) else self.get(proposal)).case
-        now = Proposal.model_validate(self.request("GET", f"/cases/{case}"))
+        now = self._poll(case, deadline)
         while not now.settled and (left := deadline - monotonic()) > 0:
-            poll = {"since": now.version, "wait": min(POLL_SECONDS, int(left) + 1)}
-            now = Proposal.model_validate(self.request("GET", f"/cases/{case}", params=poll))
+            began, seen = monotonic(), now.version
+            now = self._poll(case, deadline, since=seen, wait=min(POLL_SECONDS, ceil(left)))
+            if now.version == seen:  # a busy server answers at once, rather than hold the call
+                sleep(max(0, began + 1 - monotonic()))
         return now
+
+    def _poll(self, case: UUID, deadline: float, **query: str | int) -> Proposal:
+        patience = int(query.get("wait", 0)) + min(self._timeout, POLL_SECONDS)
+        request = self._http.build_request("GET", f"/cases/{case}", params=query, timeout=patience)
+        return Proposal.model_validate(retrying.call(self._http, request, deadline=deadline))
 
     def request(
         self,

@@ -10,13 +10,12 @@ class Error(Exception):
 class NoAnswer(Error):
     """The client gave up. What it asked for may have been done."""
 
-    next = (
-        "The call may have arrived, so a proposal that it made may exist. "
-        "Calling again with the same content is safe."
-    )
+    def __init__(self, why: str, next: str) -> None:
+        super().__init__(why, next)
+        self.next = next
 
     def __str__(self) -> str:
-        return f"{self.args[0]} {self.next}"
+        return " ".join(self.args)
 
 
 class Refused(Error):

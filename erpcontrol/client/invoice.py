@@ -3,8 +3,10 @@
 import datetime as dt
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
-from typing import Literal, Required, TypedDict
+from typing import Literal, Required
 from uuid import UUID
+
+from typing_extensions import TypedDict  # pydantic, and so a tool's schema, needs this one on 3.11
 
 Number = Decimal | int | str
 

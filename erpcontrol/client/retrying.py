@@ -1,7 +1,8 @@
 """One call, sent until the server answers it. Every call to the API is safe to repeat."""
 
 import random
-from time import sleep
+from math import inf
+from time import monotonic, sleep
 from typing import Any
 
 import httpx
@@ -11,7 +12,14 @@ from erpcontrol.client.replies import Problem
 
 FIRST_PAUSE = 0.5  # seconds, doubled each time
 LONGEST_PAUSE = 8.0
-LONGEST_RETRY_AFTER = 60.0  # past this the caller decides whether to wait
+LONGEST_WAIT = 70.0  # told to stay away for longer, it lets the caller decide
+
+MAY_EXIST = (
+    "It may have arrived, so the proposal or other change may exist. "
+    "Calling again with the same content is safe."
+)
+NO_NEWS = "This says nothing about any bill. Calling again is safe."
+EARLIER_DOUBT = "An earlier attempt got no answer, so what it asked for may exist."
 
 
 class Unanswered(Exception):
@@ -22,17 +30,26 @@ class Unanswered(Exception):
         self.retry_after = retry_after
 
 
-def call(http: httpx.Client, request: httpx.Request, retries: int) -> Any:
-    attempts = 0
+def call(
+    http: httpx.Client, request: httpx.Request, retries: float = inf, deadline: float = inf
+) -> Any:
+    """No attempt is made after `retries` more, or after `deadline` on the monotonic clock."""
+    attempts, writes = 0, request.method != "GET"
     while True:
         attempts += 1
         try:
             return _once(http, request)
+        except Refused as refusal:
+            if writes and attempts > 1:  # say, a token revoked after the first attempt arrived
+                refusal.next = f"{refusal.next} {EARLIER_DOUBT}".strip()
+            raise
         except Unanswered as silence:
-            if attempts > retries or silence.retry_after > LONGEST_RETRY_AFTER:
-                asked = f"{request.method} {request.url.copy_with(query=None)}"
-                raise NoAnswer(f"No answer to {asked} (attempt {attempts}: {silence}).") from None
-            sleep(silence.retry_after + _pause(attempts))
+            pause, left = silence.retry_after + _pause(attempts), deadline - monotonic()
+            if attempts > retries or pause > min(left, LONGEST_WAIT):
+                why = f"No answer to {request.method} {request.url.copy_with(query=None)}"
+                why += f" (attempt {attempts}: {silence})."
+                raise NoAnswer(why, MAY_EXIST if writes else NO_NEWS) from None
+        sleep(pause)
 
 
 def _pause(attempts: int) -> float:
