@@ -1,0 +1,58 @@
+"""The systems that are compared, and the settings that each runs with.
+
+A running system has `pids` by role, `start_workers()`, `await_recorded()`, `check(count)` and
+`describe()`.
+"""
+
+from dataclasses import dataclass, fields, replace
+
+from tests.bench.product import running_product
+
+NAMES = {
+    "erpcontrol": "erpcontrol",
+    "dbos": "DBOS",
+    "temporal": "Temporal (development server)",
+    "celery": "Celery",
+}
+
+
+@dataclass(frozen=True)
+class Tuning:
+    processes: int
+    threads: int | None = None  # in each process. None: erpcontrol's default, or Celery's prefork
+    max_concurrency: int | None = None  # of erpcontrol's destination
+    poll_ms: int | None = None  # of DBOS's queue
+
+    def overridden(self, options):
+        """A flag changes only a setting that this system has."""
+        ours = {"processes", "threads"} | self._in_use().keys()
+        return replace(self, **{name: v for name in ours if (v := getattr(options, name))})
+
+    def _in_use(self):
+        return {each.name: v for each in fields(self) if (v := getattr(self, each.name))}
+
+    def __str__(self):
+        return ", ".join(f"{name} {value}" for name, value in self._in_use().items())
+
+
+# docs/performance.md lists what else was tried. No system may have over 256 calls in the ERP.
+INSTANT = {
+    "erpcontrol": Tuning(2, max_concurrency=256),
+    "dbos": Tuning(2, 64, poll_ms=50),
+    "temporal": Tuning(1, 16),
+    "celery": Tuning(2),
+}
+SLOW = INSTANT | {
+    "dbos": Tuning(2, 128, poll_ms=50),
+    "temporal": Tuning(1, 128),
+    "celery": Tuning(2, 128),
+}
+
+
+def tuning_for(name, latency_ms, options):
+    return (SLOW if latency_ms else INSTANT)[name].overridden(options)
+
+
+def running_system(name, books, erp, tuning, **how):
+    """With every bill of the books enqueued, and no worker yet."""
+    return running_product(books, erp, tuning, **how)
