@@ -11,8 +11,8 @@ from reviews.models.inbox import UNFINISHED, Arrival
 from reviews.readers import flags
 from reviews.readers.stored import storable
 
-IN_A_LINE = {"instructions", "bank_change"}  # a line may well be for a deposit
-MAX_LINES_FLAGGED = 10
+IN_A_LINE = ("instructions", "bank_change")  # a line may well be for a deposit
+MAX_LINES_FLAGGED = 10  # for each code, so that many of one cannot crowd out the other
 
 
 def as_findings(found: Iterable[Flag], where: str) -> list[Json]:
@@ -20,17 +20,34 @@ def as_findings(found: Iterable[Flag], where: str) -> list[Json]:
 
 
 def in_lines(invoice: Invoice) -> list[Finding]:
-    """Slow on long texts, so it is done before the entity's lock is taken."""
-    first: dict[str, int] = {}
-    for number, line in enumerate(invoice.lines, 1):
-        first.setdefault(line.description, number)
+    """In its lines, and every other text. Slow on long ones, so done before the lock is taken."""
+    first: dict[str, tuple[str, int | None]] = {}
+    for text, where, number in _texts(invoice):
+        first.setdefault(text or "", (where, number))
     found = [
-        finding(flag.code, _placed(flag, f"Line {number}"), number)
-        for text, number in first.items()
+        finding(flag.code, _placed(flag, where), number)
+        for text, (where, number) in first.items()
         for flag in flags.in_text(text)
         if flag.code in IN_A_LINE
     ]
-    return found[:MAX_LINES_FLAGGED]
+    # An agent that a supplier has talked round says so here. One that reports a change of bank
+    # is only doing its job.
+    found += [
+        finding(flag.code, _placed(flag, "The rationale"))
+        for flag in flags.in_text(invoice.rationale)
+        if flag.code == "instructions"
+    ]
+    by_code = ([each for each in found if each.code == code] for code in IN_A_LINE)
+    return [each for same in by_code for each in same[:MAX_LINES_FLAGGED]]
+
+
+def _texts(invoice: Invoice) -> Iterator[tuple[str | None, str, int | None]]:
+    yield invoice.invoice, "The invoice's number", None
+    yield invoice.vendor, "The vendor's id", None
+    yield invoice.bank_account, "The bank account", None
+    for number, line in enumerate(invoice.lines, 1):
+        for text in (line.description, line.unit, line.account, line.order, line.order_line):
+            yield text, f"Line {number}", number
 
 
 def findings(case: Case, document: Document | None, lines: Sequence[Finding]) -> list[Finding]:
