@@ -57,6 +57,10 @@ def propose_as_read(arrival: Arrival, invoice: Invoice) -> Proposed:
         if arrival.uploader and not access.holds(arrival.uploader, Role.CLERK, entity.code):
             raise Forbidden(f"Its uploader may no longer propose in {entity}.")
         proposal = _next(entity, invoice, packet, set(), arrival.document, in_lines)
+        if proposal.case.status == Status.WITHDRAWN:
+            raise Refusal(
+                "Its case was withdrawn meanwhile. Propose it only if it is still wanted."
+            )
         if doubts := [each["message"] for each in proposal.findings if each["code"] in MISREAD]:
             raise Refusal(" ".join(doubts[:5]))
         return _save(entity, proposal, packet, arrivals.actor(arrival.uploader))

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from django.contrib.auth.models import User
 
 from ledger import access, approvals, clock
-from ledger.models import Approval, Role
+from ledger.models import Approval, Event, Role
 from ledger.originals import CREDITABLE
 from ledger.pages import PageRequest
 from ledger.refusals import Failure, Refusal
 from ledger.states import State
 from ledger.values import Json
-from reviews import proposing, revisions, voiding
+from reviews import proposing, revisions, voiding, withdrawing
 from reviews.models import Case, Proposal, Rejection, Status
 from reviews.models.cases import COMES_BACK
 from reviews.workbench import discussing, owning, reminding, renewing
@@ -29,7 +29,7 @@ def for_user(request: PageRequest, case: Case, proposal: Proposal) -> Json:
     user, sent = request.user, revisions.sent_operation(case)
     revisable, undoable = sent is None, sent and sent.state in CREDITABLE and case.kind != "void"
     roles = access.roles(user, case.entity_id)
-    is_open = case.status == Status.OPEN
+    is_open, withdrawn = case.status == Status.OPEN, case.status == Status.WITHDRAWN
     needs_owner = is_open or (case.operation is not None and case.operation.state in COMES_BACK)
     independent = Role.REVIEWER in roles and access.identities(user).isdisjoint(case.authors)
     owners = owning.candidates(case) if needs_owner and roles & set(owning.ASSIGNERS) else []
@@ -53,11 +53,22 @@ def for_user(request: PageRequest, case: Case, proposal: Proposal) -> Json:
         "no_void": no_void,
         "may_void": undoable and not no_void and roles & set(voiding.PROPOSERS),
         "may_credit": undoable and case.kind == "invoice" and Role.CLERK in roles,
-        "may_check": revisable and roles & set(proposing.CHECKERS),
+        "withdrawal": withdrawn and _withdrawal(case),
+        "may_withdraw": not withdrawn and _may_withdraw(user, case, roles),
+        "may_check": revisable and not withdrawn and roles & set(proposing.CHECKERS),
         "may_revise": revisable and case.kind != "void" and Role.CLERK in roles,
         "may_renew": independent and renewing.renewable(user, case),
         **(_deciding(user, case, proposal) if is_open and Role.REVIEWER in roles else {}),
     }
+
+
+def _withdrawal(case: Case) -> Event:
+    return Event.objects.filter(case_id=case.id, name="proposal.withdrawn").latest("number")
+
+
+def _may_withdraw(user: User, case: Case, roles: set[str]) -> bool:
+    theirs = withdrawing.is_author(user, case) and not roles.isdisjoint(withdrawing.proposers(case))
+    return theirs and not withdrawing.too_late(case)
 
 
 def _deciding(user: User, case: Case, proposal: Proposal) -> Json:
