@@ -1,6 +1,8 @@
 from django.contrib.auth.models import User
 from django.db import models
 
+from ledger.models import Token
+
 
 class Identity(models.Model):
     """A user's account at the OpenID Connect provider. They sign in there, and only there."""
@@ -17,3 +19,21 @@ class Identity(models.Model):
 
     def __str__(self) -> str:
         return f"{self.subject} at {self.issuer}"
+
+
+class KeyedRequest(models.Model):
+    """A token's `Idempotency-Key`, with what it was first used for. It never expires."""
+
+    token = models.ForeignKey(Token, models.PROTECT, related_name="+", db_index=False)
+    key = models.CharField(max_length=255)
+    content = models.CharField(max_length=64)  # a digest of the action and its input
+    first_at = models.DateTimeField()
+    begun_at = models.DateTimeField()  # later than the first, if that one died
+    record = models.UUIDField(null=True)  # the proposal or document, once the work is done
+    new = models.BooleanField(default=False)  # whether the work made that record
+
+    class Meta:
+        constraints = [models.UniqueConstraint("token", "key", name="one_use_of_a_key")]
+
+    def __str__(self) -> str:
+        return self.key

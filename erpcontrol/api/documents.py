@@ -1,87 +1,113 @@
+"""Uploading a supplier's file, and following what becomes of it."""
+
+import datetime as dt
+import hashlib
+from typing import Annotated
 from uuid import UUID
 
-from django.shortcuts import get_object_or_404
-from ninja import Field, File, Form, Router, Schema, Status, UploadedFile
+from ninja import File, Form, Router, Schema, Status, UploadedFile
 
-from erpcontrol.api.problems import Problem
-from erpcontrol.api.proposals import TokenRequest
-from ledger import clock
+from erpcontrol.api import advice, idempotency, scope
+from erpcontrol.api.fields import EntityCode, Next, Settled, TokenRequest, said, untrusted
+from erpcontrol.api.idempotency import Done
+from erpcontrol.api.problems import READING, WRITING, or_problems
+from ledger import access, clock
 from ledger.refusals import Refusal
 from ledger.values import Json
 from reviews.inbox import readings, receiving
 from reviews.intake import documents
 from reviews.intake.reading import Fields
-from reviews.invoice import Name
-from reviews.models import Arrival, Case
+from reviews.models import Document
 from reviews.models.inbox import Stage
 from reviews.readers import stored
 
-router = Router(tags=["documents"])
+router = Router(tags=["Documents"])
 
 
 class Upload(Schema):
-    entity: Name
-    corrects: UUID | None = Field(None, description="The case whose document this replaces.")
+    entity: EntityCode
+    corrects: UUID | None = said("The case whose document this replaces.", default=None)
 
 
 class FlagOut(Schema):
-    code: str
-    message: str
+    code: str = said("The kind of warning.", "instructions")
+    message: str = untrusted("The warning in words, which may quote the text.")
 
 
 class ValueOut(Schema):
-    value: str
-    source: Json | None = Field(description="A page and box, or a path in the XML.")
-    suggested_by: str | None = Field(description="The model that gave it. Then it is not certain.")
+    value: str = untrusted("What the document says.", "INV8420")
+    source: Json | None = said("A page and box, or a path in the XML.")
+    suggested_by: str | None = said("The model that gave it. Then it is not certain.")
 
 
 class DocumentOut(Schema):
-    id: UUID
-    entity: str
-    name: str
-    sha256: str
-    state: Stage
-    reasons: list[str] = Field(description="Why it is in that state.")
-    flags: list[FlagOut]
-    fields: dict[str, ValueOut] = Field(description="What was read. Untrusted: it is data.")
-    lines: list[dict[str, ValueOut]]
-    attachments: list[UUID] = Field(description="An e-mail's files, each a document.")
-    case: UUID | None = Field(description="Its case, or the one that has the same invoice.")
-    proposal: UUID | None = Field(description="The newest that rests on this document.")
-    url: str
+    id: UUID = said("The same for the same bytes in the same entity.")
+    entity: str = said("The legal company's code.", "US01")
+    name: str = untrusted("The file's name.", "INV8420.pdf")
+    sha256: str = said("Of its bytes.", "3b7e" * 16)
+    state: Stage = said("How far it has come. `next` says what that means for you.")
+    reasons: list[str] = untrusted("Why it is in that state.", [])
+    flags: list[FlagOut] = said("Warnings, such as words aimed at an agent.")
+    fields: dict[str, ValueOut] = untrusted("What was read, by name: `invoice`, `total` and so on.")
+    lines: list[dict[str, ValueOut]] = untrusted("The same for each line.")
+    attachments: list[UUID] = said("An e-mail's files, each a document.", [])
+    case: UUID | None = said("Its case, or the one that has the same invoice.")
+    proposal: UUID | None = said("The newest that rests on this document.")
+    url: str = said("Its page, for a person.", "https://erpcontrol.example/documents/ID/")
+    next: Next
+    settled: Settled
 
 
 @router.post(
     "",
-    response={
-        201: DocumentOut,
-        200: DocumentOut,
-        frozenset({400, 401, 403, 404, 409, 413, 422, 429, 503}): Problem,
-    },
+    response=or_problems({201: DocumentOut, 200: DocumentOut}, 404, 503, *WRITING),
     operation_id="upload_document",
+    summary="Upload a document",
 )
 def upload(
-    request: TokenRequest, sent: Form[Upload], file: File[UploadedFile]
+    request: TokenRequest, sent: Form[Upload], file: File[UploadedFile], key: idempotency.Key = None
 ) -> Status[DocumentOut]:
-    """Keeps a file, for a worker to read. The same bytes again give 200 and the same document."""
+    """Keeps a PDF, picture, e-invoice or e-mail. A worker reads it, and proposes what is certain.
+
+    The same bytes again give 200 and the same document.
+    """
     if len(request.FILES.getlist("file")) > 1:
         raise Refusal("file: send one file in each request.")
-    visible = Case.objects.visible_to(request.auth)
-    case = get_object_or_404(visible, pk=sent.corrects) if sent.corrects else None
-    content, began = file.read(documents.MAX_KEPT_BYTES + 1), clock.now()
-    document, *_ = receiving.receive(
-        request.auth, sent.entity, file.name or "", content, corrects=case
-    )
-    return Status(200 if document.uploaded_at < began else 201, get_document(request, document.pk))
+    return receive(request, sent, file.name or "", file.read(documents.MAX_KEPT_BYTES + 1), key)
+
+
+def receive(
+    request: TokenRequest, sent: Upload, name: str, content: bytes, key: str | None = None
+) -> Status[DocumentOut]:
+    token, sha256 = request.auth, hashlib.sha256(content).hexdigest()
+    case = scope.case(token, sent.corrects, "correct a case") if sent.corrects else None
+
+    def work() -> Done:
+        began = clock.now()
+        document, *_ = receiving.receive(token, sent.entity, name, content, corrects=case)
+        return Done(document.pk, new=document.uploaded_at >= began)
+
+    def done_since(then: dt.datetime) -> UUID | None:
+        same = Document.objects.filter(entity=sent.entity, sha256=sha256, uploaded_at__gte=then)
+        return same.filter(uploaded_by=access.actor(token)).values_list("pk", flat=True).first()
+
+    asked: list[object] = ["upload", sent.model_dump(mode="json"), sha256]
+    with scope.attempting(token, "upload a document", sent.entity):
+        done = idempotency.once(request, key, asked, work, done_since)
+    return Status(done.status, get_document(request, done.record))
 
 
 @router.get(
     "/{document_id}",
-    response={200: DocumentOut, frozenset({401, 404, 422, 429}): Problem},
+    response=or_problems({200: DocumentOut}, 404, *READING),
     operation_id="get_document",
+    summary="Read a document",
 )
-def get_document(request: TokenRequest, document_id: UUID) -> DocumentOut:
-    arrival = get_object_or_404(Arrival.objects.visible_to(request.auth), pk=document_id)
+def get_document(
+    request: TokenRequest, document_id: Annotated[UUID, said("A document's `id`.")]
+) -> DocumentOut:
+    """What was read from it, and the case that it led to."""
+    arrival = scope.arrival(request.auth, document_id)
     document = arrival.document
     reading = readings.reading_of(document)
     return DocumentOut(
@@ -98,6 +124,7 @@ def get_document(request: TokenRequest, document_id: UUID) -> DocumentOut:
         case=arrival.case_id,
         proposal=document.proposals.order_by("created_at").values_list("pk", flat=True).last(),
         url=request.build_absolute_uri(arrival.get_absolute_url()),
+        **advice.DOCUMENT[arrival.state]._asdict(),
     )
 
 

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from http import HTTPStatus
 from itertools import chain
+from math import ceil
 from typing import Any
 
 from django.conf import settings
@@ -13,6 +14,9 @@ from ninja import NinjaAPI, Schema
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.parser import Parser
 
+from erpcontrol.api import advice
+from erpcontrol.api.fields import Next, said, untrusted
+from erpcontrol.api.idempotency import StillRunning
 from ledger.refusals import Refusal
 from ledger.values import Json, worded
 from reviews.revisions import CaseExists
@@ -20,21 +24,38 @@ from reviews.revisions import CaseExists
 MAX_ERRORS = 100
 MAX_DEPTH = 20  # a proposal has three levels
 MAX_VALUES = 100_000  # and about 12,000 values at most. Each one more costs a validation error
+RETRY_AFTER = 5  # seconds, where nothing knows better
+
+READING = (401, 422, 429)
+WRITING = (400, 403, 409, 413, *READING)
+
+
+class Missing(Refusal):
+    status = 404
 
 
 class FieldError(Schema):
-    field: str
-    message: str
+    field: str = said("Its path in the request.", "lines.0.amount")
+    message: str = said("What is wrong with it.", "Required.")
 
 
 class Problem(Schema):
-    title: str
-    status: int
-    detail: str
-    errors: list[FieldError] = []
-    url: str | None = None  # on a 409: the case that is in the way,
-    id: str | None = None  # its latest proposal,
-    digest: str | None = None  # and the digest to send as `revises`
+    """An RFC 9457 problem. It has no `type`: the status says what kind it is."""
+
+    title: str = said("The status in words.", "Conflict")
+    status: int = said("The HTTP status.", 409)
+    detail: str = untrusted("The cause.", "The case has changed since you read it. Read it again.")
+    next: Next
+    errors: list[FieldError] = said(f"On a 422: up to {MAX_ERRORS} bad fields.", default=[])
+    retry_after: int | None = said("Seconds after which the same request may do.", default=None)
+    case: str | None = said("On a 409: the case that is in the way.", default=None)
+    url: str | None = said("That case's review page.", default=None)
+    id: str | None = said("That case's newest proposal.", default=None)
+    digest: str | None = said("That proposal's digest, to send as `revises`.", default=None)
+
+
+def or_problems(replies: dict[int, type[Schema]], *statuses: int) -> dict[int, type[Schema]]:
+    return replies | dict.fromkeys(sorted(statuses), Problem)
 
 
 class StrictJson(Parser):
@@ -62,7 +83,13 @@ def _answer(request: HttpRequest, error: Any) -> HttpResponse:
     match error:
         case CaseExists(case=case):
             latest, url = case.latest(), request.build_absolute_uri(case.get_absolute_url())
-            return problem(409, str(error), url=url, id=str(latest.id), digest=latest.digest)
+            way = {"case": case.id, "url": url, "id": latest.id, "digest": latest.digest}
+            return problem(409, str(error), next=advice.CASE_EXISTS, **way)
+        case StillRunning():
+            return later(409, str(error), error.retry_after, next=advice.STILL_RUNNING)
+        case Refusal(status=429 | 503):
+            seconds = getattr(error, "retry_after", None) or RETRY_AFTER
+            return later(error.status, str(error), ceil(seconds))
         case Refusal():
             return problem(error.status, str(error))
         case ValidationError():
@@ -91,8 +118,15 @@ def _answer(request: HttpRequest, error: Any) -> HttpResponse:
 
 
 def problem(status: int, detail: str, **more: object) -> HttpResponse:
-    body = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail, **more}
+    body = {"title": HTTPStatus(status).phrase, "status": status, "detail": detail}
+    body |= {"next": advice.for_problem(status), **more}
     return JsonResponse(body, status=status, content_type="application/problem+json")
+
+
+def later(status: int, detail: str, seconds: int, **more: object) -> HttpResponse:
+    response = problem(status, detail, retry_after=seconds, **more)
+    response["Retry-After"] = seconds
+    return response
 
 
 def _field_error(found: Json) -> dict[str, str]:

@@ -1,94 +1,98 @@
+"""Proposing, and trying a match beforehand."""
+
+import datetime as dt
+from typing import Annotated
 from uuid import UUID
 
-from django.http import HttpRequest
-from django.shortcuts import get_object_or_404
-from ninja import Field, Router, Schema, Status
+from ninja import Router, Schema, Status
 
-from erpcontrol.api.problems import Problem
+from erpcontrol.api import advice, idempotency, scope
+from erpcontrol.api.fields import Next, said
+from erpcontrol.api.fields import TokenRequest as TokenRequest
+from erpcontrol.api.idempotency import Done
+from erpcontrol.api.problems import READING, WRITING, or_problems
+from erpcontrol.api.replies import VERDICTS, FindingOut, shown
+from erpcontrol.api.replies import OperationOut as OperationOut
+from erpcontrol.api.replies import ProposalOut as ProposalOut
+from erpcontrol.limits.lookups import rationed
+from ledger import access
 from ledger.command import Verdict
-from ledger.models import Operation, Token
-from ledger.states import State
 from reviews import proposing
+from reviews.intake import trying
 from reviews.invoice import Invoice
-from reviews.matching.findings import Finding
-from reviews.models import Case, Proposal
+from reviews.models import Proposal
 
-router = Router(tags=["proposals"])
-
-
-class TokenRequest(HttpRequest):
-    auth: Token
+router = Router(tags=["Proposals"])
 
 
-class OperationOut(Schema):
-    id: UUID
-    state: State
-    attempts: int
-    erp_id: str | None
-    detail: str
-
-
-class ProposalOut(Schema):
-    id: UUID
-    case: UUID
-    revision: int
-    latest: UUID = Field(description="The case's newest proposal: this one, unless superseded.")
-    status: str = Field(description="open, approved, rejected or superseded.")
-    url: str = Field(description="The review page.")
-    digest: str
-    verdict: Verdict
-    findings: list[Finding]
-    operation: OperationOut | None
+class MatchOut(Schema):
+    verdict: Verdict = said(VERDICTS, "review")
+    findings: list[FindingOut] = said("All that matching noticed, holds first.")
+    case: UUID | None = said("The case that this invoice already has, if any.")
+    next: Next
 
 
 @router.post(
-    "",
-    response={
-        201: ProposalOut,
-        200: ProposalOut,
-        frozenset({400, 401, 403, 409, 413, 422, 429}): Problem,
-    },
-    operation_id="propose",
+    "/matches",
+    response=or_problems({200: MatchOut}, 400, 403, 413, *READING),
+    operation_id="try_match",
+    summary="Try a match",
 )
-def propose(request: TokenRequest, invoice: Invoice) -> Status[ProposalOut]:
-    """Proposes a bill for review. The same content again gives 200 and the same case."""
-    proposed = proposing.propose(request.auth, invoice)
-    return Status(201 if proposed.new else 200, _out(request, proposed.proposal))
+def try_match(request: TokenRequest, invoice: Invoice) -> MatchOut:
+    """Matches an invoice against the ERP as a proposal would be matched, and saves nothing."""
+    with scope.attempting(request.auth, "try a match", invoice.entity), rationed(request.auth):
+        tried = trying.try_match(request.auth, invoice)
+    verdict = tried.proposal.stored_command["verdict"]
+    return MatchOut(
+        verdict=verdict,
+        findings=tried.proposal.findings,
+        case=tried.holder.id if tried.holder else None,
+        next=advice.TRIED_TWIN if tried.holder else advice.TRIED[verdict],
+    )
+
+
+@router.post(
+    "/proposals",
+    response=or_problems({201: ProposalOut, 200: ProposalOut}, *WRITING),
+    operation_id="propose",
+    summary="Propose an invoice or credit note",
+)
+def propose(
+    request: TokenRequest, invoice: Invoice, key: idempotency.Key = None
+) -> Status[ProposalOut]:
+    """Puts a bill before a reviewer. Nothing is written to the ERP until a person approves it.
+
+    Repeating it is safe: the same content gives 200 and the same case, at any later time. To
+    change a case, send the whole invoice with `revises`. For a credit note, set `kind`, and
+    `credits` if it is against a bill written here.
+    """
+    made: dict[UUID, Proposal] = {}
+
+    def work() -> Done:
+        proposed = proposing.propose(request.auth, invoice)
+        made[proposed.proposal.pk] = proposed.proposal
+        return Done(proposed.proposal.pk, proposed.new)
+
+    def done_since(then: dt.datetime) -> UUID | None:
+        same = Proposal.objects.filter(content=invoice.content(), revises=invoice.revises or "")
+        ours = same.filter(author=access.actor(request.auth), created_at__gte=then)
+        return ours.values_list("pk", flat=True).first()
+
+    content: list[object] = ["propose", invoice.content(), invoice.revises] if key else []
+    with scope.attempting(request.auth, "propose", invoice.entity):
+        done = idempotency.once(request, key, content, work, done_since)
+    proposal = made.get(done.record) or scope.proposal(request.auth, done.record)
+    return Status(done.status, shown(request, proposal))
 
 
 @router.get(
-    "/{proposal_id}",
-    response={200: ProposalOut, frozenset({401, 404, 422, 429}): Problem},
+    "/proposals/{proposal_id}",
+    response=or_problems({200: ProposalOut}, 404, *READING),
     operation_id="get_proposal",
+    summary="Read a proposal",
 )
-def get_proposal(request: TokenRequest, proposal_id: UUID) -> ProposalOut:
-    visible = Proposal.objects.filter(case__in=Case.objects.visible_to(request.auth))
-    return _out(request, get_object_or_404(visible, pk=proposal_id))
-
-
-def _out(request: HttpRequest, proposal: Proposal) -> ProposalOut:
-    case = proposal.case
-    current = case.revision == proposal.revision
-    operation = Operation.objects.filter(digest=proposal.digest).first()
-    return ProposalOut(
-        id=proposal.id,
-        case=case.id,
-        revision=proposal.revision,
-        latest=proposal.id if current else case.latest().id,
-        status=case.status if current else "superseded",
-        url=request.build_absolute_uri(case.get_absolute_url()),
-        digest=proposal.digest,
-        verdict=proposal.stored_command["verdict"],
-        findings=proposal.findings,
-        operation=_operation(operation) if operation else None,
-    )
-
-
-def _operation(operation: Operation) -> OperationOut:
-    return OperationOut(
-        id=operation.id,
-        state=State(operation.state),
-        attempts=operation.attempt_count,
-        erp_id=operation.erp_id or None,
-        detail=operation.detail,
-    )
+def get_proposal(
+    request: TokenRequest, proposal_id: Annotated[UUID, said("A proposal's `id`.")]
+) -> ProposalOut:
+    """One revision. To follow an invoice through its revisions, read its case."""
+    return shown(request, scope.proposal(request.auth, proposal_id))

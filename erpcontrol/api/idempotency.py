@@ -1,0 +1,119 @@
+"""`Idempotency-Key`, after the IETF's draft-ietf-httpapi-idempotency-key-header.
+
+The key is stored before the work and its result after, since the work may wait on the ERP. Whoever
+finds the key of a request that died in between looks for that request's result before working.
+"""
+
+import datetime as dt
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated, NamedTuple
+from uuid import UUID
+
+from django.db.models import QuerySet
+from ninja.params.functions import Header
+
+from erpcontrol.api.fields import TokenRequest
+from erpcontrol.limits import threads
+from erpcontrol.models import KeyedRequest
+from ledger import clock
+from ledger.models import Token
+from ledger.refusals import Conflict, Refusal
+from ledger.values import digest
+
+MAX_KEY = 255
+PATIENCE = 3  # seconds for which a repeat waits for the first request, before it is told to retry
+# After this long a request is taken for dead. If it was only slow, the entity's lock and the
+# business key still leave one record: the key is never the only guard.
+LEASE = dt.timedelta(seconds=10)
+REPLAYED = "Idempotent-Replayed"
+
+Key = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        description=(
+            f"Up to {MAX_KEY} printable ASCII characters, such as a UUID. The same key and content "
+            "give the same status and record again; other content is refused."
+        ),
+    ),
+]
+
+
+class Done(NamedTuple):
+    record: UUID
+    new: bool
+
+    @property
+    def status(self) -> int:
+        return 201 if self.new else 200
+
+
+class StillRunning(Conflict):
+    retry_after = 1
+
+
+def once(
+    request: TokenRequest,
+    key: str | None,
+    content: list[object],
+    work: Callable[[], Done],
+    done_since: Callable[[dt.datetime], UUID | None],
+) -> Done:
+    """`done_since` finds the record that this token's work has made since then, if it has."""
+    if key is None:
+        return work()
+    row, first = _claim(request.auth, _parsed(key), digest(content))
+    if row.record:
+        done = Done(row.record, row.new)
+    elif not first and (record := done_since(row.first_at)):
+        done = _finish(row, Done(record, new=True))
+    else:
+        return _finish(row, _attempt(row, work))
+    vars(request)[REPLAYED] = True
+    return done
+
+
+def _parsed(header: str) -> str:
+    """The draft quotes it, and most clients do not."""
+    key = header.strip().removeprefix('"').removesuffix('"')
+    if not (0 < len(key) <= MAX_KEY and key.isascii() and key.isprintable()):
+        raise Refusal(f"Idempotency-Key: send 1 to {MAX_KEY} printable ASCII characters.")
+    return key
+
+
+def _claim(token: Token, key: str, content: str) -> tuple[KeyedRequest, bool]:
+    """The key's row, either finished or ours to finish, and whether it is new."""
+    now = clock.now()
+    row, first = KeyedRequest.objects.get_or_create(
+        token=token, key=key, defaults={"content": content, "first_at": now, "begun_at": now}
+    )
+    if row.content != content:
+        raise Refusal("Idempotency-Key: it was used for other content. Use a new key for this.")
+    if first or row.record:
+        return row, first
+    if now - row.begun_at >= LEASE and _as_claimed(row).update(begun_at=now):
+        row.begun_at = now
+        return row, False
+    with suppress(threads.Busy):
+        if threads.wait_until(lambda: not _as_claimed(row).exists(), PATIENCE):
+            return _claim(token, key, content)
+    raise StillRunning("A request with this Idempotency-Key is still being worked on.")
+
+
+def _attempt(row: KeyedRequest, work: Callable[[], Done]) -> Done:
+    try:
+        return work()
+    except Refusal:  # nothing was done, so the key is free for the corrected request
+        _as_claimed(row).filter(begun_at=row.first_at).delete()
+        raise
+
+
+def _finish(row: KeyedRequest, done: Done) -> Done:
+    same = KeyedRequest.objects.filter(pk=row.pk, record=None)
+    same.update(record=done.record, new=done.new)
+    return done
+
+
+def _as_claimed(row: KeyedRequest) -> QuerySet[KeyedRequest]:
+    return KeyedRequest.objects.filter(pk=row.pk, begun_at=row.begun_at, record=None)

@@ -1,0 +1,144 @@
+"""A proposal as every route shows it."""
+
+import datetime as dt
+from collections.abc import Sequence
+from typing import Literal, cast
+from uuid import UUID
+
+from django.db.models import F
+from django.http import HttpRequest
+from ninja import Schema
+
+from erpcontrol.api import advice
+from erpcontrol.api.advice import Standing
+from erpcontrol.api.fields import CaseId, Next, Settled, said, untrusted
+from ledger.command import Verdict
+from ledger.findings import Level
+from ledger.models import Operation
+from ledger.money import to_decimal
+from ledger.states import State
+from ledger.values import digest
+from reviews.models import Proposal, Rejection, Status
+
+VERDICTS = "The worst finding. `review` needs a reviewer's reason; `hold` cannot be approved."
+
+
+class FindingOut(Schema):
+    code: str = said("What matching noticed.", "price_variance")
+    level: Level = said("How grave it is.", "review")
+    message: str = untrusted("The finding in words.", "Line 1 is 320.00 USD above the order.")
+    line: int | None = said("The invoice's line, counted from 1.", 1, default=None)
+    twin: str | None = said("A look-alike, as `bill:ID` or `case:ID`.", default=None)
+
+
+class OperationOut(Schema):
+    id: UUID = said("It never changes, however often the command is sent.")
+    state: State = said("How far the write has come. `next` says what that means for you.")
+    attempts: int = said("How many times it was sent.", 1)
+    erp_id: str | None = said("The bill's id in the ERP, once it has been read back.", "B1001")
+    detail: str = untrusted("Why it is in this state.", "")
+
+
+class ProposalOut(Schema):
+    id: UUID = said("This proposal: one revision of a case, never edited.")
+    case: CaseId
+    revision: int = said("Its place in the case, from 1.", 1)
+    latest: UUID = said("The case's newest proposal: this one, unless superseded.")
+    status: Standing = said("What people have decided. The write itself is in `operation`.")
+    url: str = said("The review page, for a person.", "https://erpcontrol.example/cases/ID/")
+    digest: str = said("Of the exact command. Send it to revise or withdraw.", "9f2c" * 16)
+    entity: str = said("The legal company's code.", "US01")
+    vendor: str = said("The vendor's id in the ERP.", "V042")
+    kind: Literal["invoice", "credit_note", "void"] = said("What is to be written.")
+    invoice: str = untrusted("The supplier's own number.", "INV8420")
+    date: dt.date = said("The invoice's date.", "2026-09-01")
+    currency: str = said("Its ISO 4217 code.", "USD")
+    total: str = said("With tax, as a decimal string.", "8420.00")
+    verdict: Verdict = said(VERDICTS, "review")
+    findings: list[FindingOut] = said("All that matching noticed, holds first.")
+    question: str | None = said("A reviewer's question that waits for your answer.")
+    rejection: str | None = said("The reviewer's reason, if this proposal was rejected.")
+    operation: OperationOut | None = said("The write to the ERP. Null until it is approved.")
+    next: Next
+    settled: Settled
+    version: str = said(
+        "Changes whenever this reply would. Send it as `since`.", "5d41402abc4b2a76"
+    )
+
+
+def shown(request: HttpRequest, proposal: Proposal) -> ProposalOut:
+    return all_shown(request, [proposal])[0]
+
+
+def all_shown(request: HttpRequest, proposals: Sequence[Proposal]) -> list[ProposalOut]:
+    """In at most three queries, and in none for proposals that are open."""
+    closed = [each for each in proposals if _status(each) != Status.OPEN]
+    written = Operation.objects.filter(digest__in=[each.digest for each in closed])
+    operations = {each.digest: each for each in written.defer("stored_command")}
+    unapproved = [each for each in closed if _status(each) != Status.APPROVED]
+    reasons = dict(
+        Rejection.objects.filter(proposal__in=unapproved).values_list("proposal", "reason")
+    )
+    moved_on = [each.case_id for each in closed if _status(each) == "superseded"]
+    newest = Proposal.objects.filter(case__in=moved_on, revision=F("case__revision"))
+    latest = dict(newest.values_list("case", "pk"))
+    return [
+        _shown(request, it, latest.get(it.case_id), operations.get(it.digest), reasons.get(it.pk))
+        for it in proposals
+    ]
+
+
+def _status(proposal: Proposal) -> Standing:
+    case = proposal.case
+    return cast(Standing, str(case.status)) if case.revision == proposal.revision else "superseded"
+
+
+def _shown(
+    request: HttpRequest,
+    proposal: Proposal,
+    latest: UUID | None,
+    operation: Operation | None,
+    rejection: str | None,
+) -> ProposalOut:
+    case, command, status = proposal.case, proposal.stored_command, _status(proposal)
+    bill, void = command["bill"], case.kind == "void"
+    question = case.question if status == "open" else ""
+    state = State(operation.state) if operation else None
+    told = advice.for_proposal(status, command["verdict"], state, asked=bool(question), void=void)
+    latest, write = latest or proposal.id, _operation(operation) if operation else None
+    # All the rest follows from the proposal, which never changes.
+    changing = [str(proposal.id), str(latest), status, question, write and write.model_dump_json()]
+    return ProposalOut(
+        id=proposal.id,
+        case=case.id,
+        revision=proposal.revision,
+        latest=latest,
+        status=status,
+        url=request.build_absolute_uri(case.get_absolute_url()),
+        digest=proposal.digest,
+        entity=case.entity_id,
+        vendor=bill["vendor"],
+        kind="void" if void else bill["kind"],
+        invoice=bill["invoice"],
+        date=bill["date"],
+        currency=bill["currency"],
+        total=f"{to_decimal(bill['total'], bill['currency']):f}",
+        verdict=command["verdict"],
+        findings=proposal.findings,
+        question=question or None,
+        rejection=rejection,
+        operation=write,
+        next=told.next,
+        settled=told.settled,
+        version=digest([*changing, rejection])[:16],
+    )
+
+
+def _operation(operation: Operation) -> OperationOut:
+    return OperationOut(
+        id=operation.id,
+        state=State(operation.state),
+        attempts=operation.attempt_count,
+        erp_id=operation.erp_id or None,
+        detail=operation.detail,
+    )
