@@ -1,3 +1,4 @@
+import gc
 from importlib import import_module
 
 from django.apps import AppConfig
@@ -13,3 +14,4 @@ class ErpcontrolConfig(AppConfig):
         # Here and not in __init__, so that `erpcontrol match` starts without Celery.
         import_module("erpcontrol.celery")
         post_init.connect(redaction.note_destination, "ledger.Destination")
+        gc.freeze()  # what is loaded by now stays, so no collection need look at it again

@@ -1,5 +1,6 @@
 """One configuration for both ways of running. `DATABASE_URL` and `REDIS_URL` switch."""
 
+import gc
 from pathlib import Path
 
 import django_stubs_ext
@@ -8,6 +9,8 @@ import environ
 from erpcontrol import datafolder
 from erpcontrol.settings.environment import in_production, keys_in
 
+# At Python's default of 700 new objects, looking for garbage takes a third of a start.
+gc.set_threshold(20_000)
 django_stubs_ext.monkeypatch()  # lets annotations such as QuerySet[Case] run
 
 env = environ.Env()
