@@ -22,6 +22,8 @@ import lxml.html
 import psycopg
 import redis
 
+from tests import migrated
+
 HOST = "127.0.0.1"
 PATIENCE = 90  # seconds. Only a failing test waits this long, so it allows for a busy machine.
 PASSWORD = "a-password-for-tests"
@@ -73,6 +75,16 @@ class Installation:
     def __exit__(self, *_):
         with self._cleanup:
             self.kill()
+
+    def hurry(self):
+        """For a test of neither migrations nor passwords: skips the first, and hashes weakly."""
+        self.environ.setdefault("DJANGO_SETTINGS_MODULE", "tests.quick_settings")
+        if not (self.environ.get("DATABASE_URL") or (self.data / "erpcontrol.sqlite3").exists()):
+            migrated.copy_to(self.data, self._migrate_in)
+
+    def _migrate_in(self, folder):
+        with Installation(folder, {"ERPCONTROL_DATA": folder}, embedded=True) as other:
+            other.output("migrate")
 
     # The command line
 

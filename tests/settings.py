@@ -6,9 +6,7 @@ import tempfile
 os.environ["ERPCONTROL_DATA"] = tempfile.mkdtemp(prefix="erpcontrol-tests-")
 atexit.register(shutil.rmtree, os.environ["ERPCONTROL_DATA"], ignore_errors=True)
 
-from erpcontrol.settings import *  # noqa: E402, F403
-
-PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]  # fast
+from tests.quick_settings import *  # noqa: E402, F403
 
 if DATABASES["default"]["ENGINE"].endswith("sqlite3"):  # noqa: F405
     # A file, so that threads and child processes lock it as they do in use.

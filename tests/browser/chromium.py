@@ -7,7 +7,8 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.installation import PASSWORD, PATIENCE
 
-NAMES = ("chromium", "chromium-browser", "google-chrome")
+# The first is the same engine without a window around each profile, for a quarter of the CPU.
+NAMES = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
 # Left alone, Chromium calls its maker's servers at every start.
 QUIET = [
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),

@@ -34,6 +34,7 @@ def test_signing_in_at_the_provider_and_again(visit, tmp_path):
         Installation(tmp_path, provider.environ({"ap": ["reviewer:US01"]})) as product,
     ):
         provider.put("maria", ["ap"])
+        product.hurry()
         product.set_up(erp, "US01", admin="admin")
         product.start()
         page = visit(product.url, "admin")

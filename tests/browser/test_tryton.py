@@ -58,6 +58,7 @@ def outage(own_tryton):
 def product(own_tryton, outage, tmp_path):
     with Installation(tmp_path, own_tryton.environ) as product:
         roles = {role: role for role in ("clerk", "reviewer", "operator")}
+        product.hurry()
         product.set_up(own_tryton.settings(url=outage.url), "SE01", **roles)
         product.start()
         yield product

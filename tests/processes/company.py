@@ -74,6 +74,7 @@ def running_company(folder, environ=None, **destination):
         threading.Thread(target=server.serve_forever, daemon=True).start()
         try:
             rest = {"adapter": "rest", "url": server.url, "secret_env": "ERP_TOKEN"}
+            product.hurry()
             product.set_up(rest | destination, "US01", **USERS)
             product.use_new_token("US01")
             product.start()
