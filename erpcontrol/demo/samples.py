@@ -39,6 +39,12 @@ def proposals() -> list[Json]:
     ]
 
 
+def handed_over(first_day: dt.date) -> Json:
+    """The scripted agent's invoice. Dated from the demo's first day, so that it never changes."""
+    [case] = (each for each in _samples()["cases"] if "handed_over" in each)
+    return {"entity": case["entity"]} | _bill(case, case["handed_over"], first_day)
+
+
 def vendor(entity: str, id_: str) -> Json:
     vendors: list[Json] = _samples()["vendors"][entity]
     return next(each for each in vendors if each["id"] == id_)
@@ -93,8 +99,8 @@ def _receipts(order: Json) -> Iterator[Json]:
             }
 
 
-def _bill(case: Json, bill: Json) -> Json:
-    date = _day(bill["days_ago"])
+def _bill(case: Json, bill: Json, today: dt.date | None = None) -> Json:
+    date = _day(bill["days_ago"], today)
     return {
         **_parties(case),
         **_without(bill, "days_ago"),
@@ -123,5 +129,5 @@ def _without(record: Json, *names: str) -> Json:
     return {name: value for name, value in record.items() if name not in names}
 
 
-def _day(days_ago: int) -> dt.date:
-    return dt.datetime.now(dt.UTC).date() - dt.timedelta(days=days_ago)
+def _day(days_ago: int, today: dt.date | None = None) -> dt.date:
+    return (today or dt.datetime.now(dt.UTC).date()) - dt.timedelta(days=days_ago)

@@ -6,7 +6,7 @@ from django.contrib.auth.models import User
 from django.db import transaction
 
 from erpcontrol import datafolder
-from erpcontrol.demo import papers, samples
+from erpcontrol.demo import agent_access, papers, samples
 from erpcontrol.demo.samples import Json
 from erpcontrol.processes import HOST, Processes, free_port, require_port
 from erpcontrol.sandbox import Sandbox
@@ -44,11 +44,13 @@ def stage(processes: Processes, port: int, actor: str) -> str:
         apply(_setup(url, first_start), actor)
         if first_start:
             _propose_samples(actor)
+        agent_access.provide(f"http://{HOST}:{port}", actor)
     return (
         f"\n  Sign in as  {', '.join(Role.values)}\n"
         f"  Password    {os.environ[PASSWORD_ENV]}\n"
         f"  Sandbox ERP {url}/\n\n"
         "Start as reviewer and approve INV8420. The ERP's reply is set to be lost.\n"
+        "Then open Scripted agent, to see an agent look into an invoice and propose it.\n"
     )
 
 
