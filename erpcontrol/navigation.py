@@ -8,6 +8,7 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.functional import SimpleLazyObject
 
+from erpcontrol.demo import agent_access
 from ledger import access
 from ledger.authority import admins
 from ledger.models import Breach, Entity, Operation, Role
@@ -67,6 +68,8 @@ def _rail(user: User, path: str) -> Rail:
         links.append(Link("texts", "Correspondence"))
     if Role.AUDITOR in roles:
         links.append(Link("audit-trail", "Audit trail"))
+    if agent_access.offered_to(user):
+        links.append(Link("scripted-agent", "Scripted agent"))
     links.append(Link("entities", "Entities"))
     links += [Link(route, label) for route, label in admins.rail_links(user)]
     if access.is_installation_admin(user):

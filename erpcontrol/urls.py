@@ -3,6 +3,7 @@ from django.urls import URLPattern, include, path
 
 from erpcontrol import navigation
 from erpcontrol.api import api
+from erpcontrol.demo.views import scripted_agent
 from ledger.signals import strip
 
 api_urls = api.urls
@@ -16,6 +17,7 @@ urlpatterns = [
     path("", include("ledger.admin_pages.urls")),
     path("", include("reviews.urls")),
     path("", include("ledger.urls")),
+    path("demo/agent", scripted_agent, name="scripted-agent"),
     path("operations/health", strip.refresh, name="health-strip"),
     path("api/v1/", api_urls),
 ]
