@@ -36,6 +36,31 @@ def test_a_newcomer_sees_approve_unknown_confirmed_and_one_bill(demo, visit):
     expect(bills.get_by_role("row").filter(has_text="INV8420")).to_have_count(1)
 
 
+def test_the_scripted_agent_run_again_and_again_makes_one_case_and_one_bill(demo, visit):
+    page = visit(demo.url, "reviewer", demo.announced("Password"))
+    main, cases = page.get_by_role("main"), set()
+
+    def run(button, says):
+        page.get_by_role("navigation").get_by_role("link", name="Scripted agent").click()
+        page.get_by_role("button", name=button).click()
+        expect(main).to_contain_text(says)
+        cases.add(page.get_by_role("link", name="Open the case").get_attribute("href"))
+
+    run("Run the scripted agent", "It proposed a new case")
+    expect(main).to_contain_text("GET /api/v1/orders?entity=US01&id=PO38 → 200")
+    run("Run it again", "The same case as before")
+    page.get_by_role("link", name="Open the case").click()
+    expect(page.locator(".claim")).to_contain_text("Price increase on sealed bearings")
+    expect(main).to_contain_text("token scripted-agent")
+    assert bills_numbered(demo, "WB-20655") == []
+
+    approve(page, "The buyer agreed the new price.")
+    expect(state(page)).to_have_text("confirmed")
+    run("Run it again", "the same case. It is confirmed.")
+    assert len(cases) == 1
+    assert [bill["total"] for bill in bills_numbered(demo, "WB-20655")] == ["3275.00"]
+
+
 @pytest.mark.parametrize("role", ["clerk", "reviewer", "operator", "auditor", "admin"])
 def test_every_link_in_the_rail_opens_without_an_error(demo, visit, role):
     page = visit(demo.url, role, demo.announced("Password"))
