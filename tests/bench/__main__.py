@@ -7,10 +7,11 @@ import signal
 import sys
 from importlib import import_module
 
+from tests.bench import peer
 from tests.bench.systems import NAMES
 
 PARTS = ("drain", "faults", "latency", "hosts", "soak", "crowd", "start")
-DEFAULT_PARTS = ("drain", "faults")
+DEFAULT_PARTS = WITH_PEERS = ("drain", "faults")
 SIZES = {
     "--bills": "in each run of drain, faults, hosts or soak",
     "--temporal-bills": "in Temporal's drain",
@@ -45,6 +46,7 @@ def parse(arguments):
         group = parser.add_argument_group(f"{title}, in place of each part's own")
         for flag, meaning in flags.items():
             group.add_argument(flag, type=positive, metavar="N", help=meaning)
+    group.add_argument("--activities", choices=["local", "regular"], help="Temporal's")
     options = parser.parse_args(arguments)
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"There is no part {min(unknown)}. Choose from: {', '.join(PARTS)}.")
@@ -53,6 +55,8 @@ def parse(arguments):
 
 def main(arguments):
     options, figures = parse(arguments), {}
+    if set(options.parts) & set(WITH_PEERS):
+        peer.require(options.systems)
     for part in options.parts:
         figures |= import_module(f"tests.bench.parts.{part}").run(options)
     print(json.dumps(figures))

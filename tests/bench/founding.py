@@ -10,7 +10,9 @@ from django.core.management import call_command
 from tests.bench.books import Books
 
 
-def found(setup, books, backlog):
+def found(setup, books, backlog, agents):
+    """Gives a token for each agent."""
+    from ledger.authority import tokens
     from ledger.authority.setup import Setup, apply
     from tests.bench.backlog import fill
 
@@ -18,9 +20,10 @@ def found(setup, books, backlog):
     apply(Setup.model_validate(setup), "bench")
     if backlog:
         fill(Books(**books), next(iter(setup["users"])))
+    return [tokens.create(name, list(setup["entities"]), None, "bench")[1] for name in agents]
 
 
 if __name__ == "__main__":
     os.environ["DJANGO_SETTINGS_MODULE"] = "erpcontrol.settings"
     django.setup()
-    found(**json.load(sys.stdin))
+    json.dump(found(**json.load(sys.stdin)), sys.stdout)

@@ -27,10 +27,10 @@ class Product(Installation):
         environ |= {"DATABASE_URL": postgres.url, "REDIS_URL": redis.url}
         environ |= {"ERPCONTROL_PRODUCTION": "1", "ERPCONTROL_URL": url}
         super().__init__(folder, environ, transport=Proxy())
-        self.http.base_url = self.url = url
+        self.url, self._tokens = url, []
         self.pids = {"worker": [], "PostgreSQL": [postgres.pid], "Redis": [redis.pid], "beat": []}
 
-    def found(self, books, erp, timeout, reviewers, backlog):
+    def found(self, books, erp, timeout, reviewers, agents, backlog):
         destination = {"adapter": "rest", "url": erp.url, "secret_env": "ERP_TOKEN"}
         destination |= {"timeout_seconds": timeout, "max_concurrency": self.tuning.max_concurrency}
         grants = [{"role": "reviewer", "entity": code} for code in books.entities]
@@ -39,9 +39,15 @@ class Product(Installation):
             "entities": {code: {"destination": "main", "mode": "live"} for code in books.entities},
             "users": {name: {"password_env": "PASSWORD", "grants": grants} for name in reviewers},
         }
-        order = json.dumps({"setup": setup, "books": asdict(books), "backlog": backlog})
+        order = {"setup": setup, "books": asdict(books), "backlog": backlog, "agents": agents}
         command = [sys.executable, "-m", "tests.bench.founding"]
-        subprocess.run(command, input=order, text=True, cwd=ROOT, env=self.environ, check=True)
+        how = {"input": json.dumps(order), "text": True, "cwd": ROOT, "env": self.environ}
+        self._tokens = json.loads(subprocess.check_output(command, **how))
+
+    def agents(self):
+        """A client for each, with its own token."""
+        bearers = [{"Authorization": f"Bearer {token}"} for token in self._tokens]
+        return [self._client(base_url=self.url, headers=bearer) for bearer in bearers]
 
     def start_workers(self):
         """Then beat, whose first sweep finds the backlog."""
@@ -81,7 +87,9 @@ class Product(Installation):
 
 
 @contextmanager
-def running_product(books, erp, tuning, *, timeout=30, reviewers=(REVIEWER,), backlog=True):
+def running_product(
+    books, erp, tuning, *, timeout=30, reviewers=(REVIEWER,), agents=(), backlog=True
+):
     """Set up, with every purchase in the books approved if `backlog`. No process runs yet."""
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -90,7 +98,7 @@ def running_product(books, erp, tuning, *, timeout=30, reviewers=(REVIEWER,), ba
         psycopg.connect(postgres.url, autocommit=True) as database,
         Product(folder, postgres, redis, database, tuning) as product,
     ):
-        product.found(books, erp, timeout, reviewers, backlog)
+        product.found(books, erp, timeout, reviewers, agents, backlog)
         if backlog:
             settle(postgres)
         yield product

@@ -6,6 +6,7 @@ A running system has `pids` by role, `start_workers()`, `await_recorded()`, `che
 
 from dataclasses import dataclass, fields, replace
 
+from tests.bench.peer import running_peer
 from tests.bench.product import running_product
 
 NAMES = {
@@ -22,6 +23,7 @@ class Tuning:
     threads: int | None = None  # in each process. None: erpcontrol's default, or Celery's prefork
     max_concurrency: int | None = None  # of erpcontrol's destination
     poll_ms: int | None = None  # of DBOS's queue
+    activities: str | None = None  # Temporal's: local or regular
 
     def overridden(self, options):
         """A flag changes only a setting that this system has."""
@@ -39,12 +41,12 @@ class Tuning:
 INSTANT = {
     "erpcontrol": Tuning(2, max_concurrency=256),
     "dbos": Tuning(2, 64, poll_ms=50),
-    "temporal": Tuning(1, 16),
+    "temporal": Tuning(1, 16, activities="local"),
     "celery": Tuning(2),
 }
 SLOW = INSTANT | {
     "dbos": Tuning(2, 128, poll_ms=50),
-    "temporal": Tuning(1, 128),
+    "temporal": Tuning(1, 128, activities="local"),
     "celery": Tuning(2, 128),
 }
 
@@ -55,4 +57,6 @@ def tuning_for(name, latency_ms, options):
 
 def running_system(name, books, erp, tuning, **how):
     """With every bill of the books enqueued, and no worker yet."""
-    return running_product(books, erp, tuning, **how)
+    if name == "erpcontrol":
+        return running_product(books, erp, tuning, **how)
+    return running_peer(name, books, erp, tuning, **how)

@@ -9,7 +9,9 @@ import json
 import random
 import re
 import sys
+import time
 from collections import Counter
+from contextlib import contextmanager, nullcontext
 from http import HTTPStatus
 from urllib.parse import parse_qsl
 
@@ -25,7 +27,7 @@ class Server:
         self.store = Store(Books(**books))
         self.latency, self.fault_rate, self.seed = latency, fault_rate, seed
         self.calls, self.faults, self.posts = Counter(), Counter(), Counter()
-        self.in_hand = self.most_in_hand = self.landing = 0
+        self.in_hand = self.most_in_hand = self.landing = self.busy_seconds = self.busy_since = 0
         self.gate = asyncio.Event()
         if not gated:
             self.gate.set()
@@ -44,12 +46,8 @@ class Server:
         path, _, query = target.partition("?")
         match method, path.split("/")[1:]:
             case _, ["entities", entity, *rest]:
-                self.in_hand += 1
-                self.most_in_hand = max(self.most_in_hand, self.in_hand)
-                try:
+                with nullcontext() if query.startswith("since=") else self.working():
                     return await self.call(method, entity, rest, dict(parse_qsl(query)), body)
-                finally:
-                    self.in_hand -= 1
             case "GET", ["counts"]:
                 return HTTPStatus.OK, json.dumps(self.counts())
             case "GET", ["operations"]:
@@ -58,6 +56,20 @@ class Server:
                 self.gate.set()
                 return HTTPStatus.OK, "{}"
         return HTTPStatus.NOT_FOUND, NOT_FOUND
+
+    @contextmanager
+    def working(self):
+        """Counts the calls in hand for bills, and the time with any in hand. A scan is not one."""
+        if not self.in_hand:
+            self.busy_since = time.monotonic()
+        self.in_hand += 1
+        self.most_in_hand = max(self.most_in_hand, self.in_hand)
+        try:
+            yield
+        finally:
+            self.in_hand -= 1
+            if not self.in_hand:
+                self.busy_seconds += time.monotonic() - self.busy_since
 
     async def call(self, method, entity, path, query, body):
         await self.gate.wait()
@@ -94,8 +106,8 @@ class Server:
         return None, 0
 
     def counts(self):
-        busy = {name: getattr(self, name) for name in ("in_hand", "most_in_hand", "landing")}
-        return {"calls": self.calls, "faults": self.faults, **busy, **self.store.counts()}
+        names = ("calls", "faults", "in_hand", "most_in_hand", "landing", "busy_seconds")
+        return {name: getattr(self, name) for name in names} | self.store.counts()
 
 
 async def _request(reader):

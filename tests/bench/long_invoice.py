@@ -1,4 +1,4 @@
-"""A benchmark, not a test: `python -m tests.processes.long_invoice`.
+"""A benchmark, not a test: `python -m tests.bench.long_invoice`.
 
 Seconds for Chromium to open a 500-line case on real processes. Every line is off its order's price.
 """

@@ -1,4 +1,4 @@
-"""A benchmark, not a test: `python -m tests.processes.recovery`.
+"""A benchmark, not a test: `python -m tests.bench.recovery`.
 
 Seconds from an approval whose reply is lost to the API saying confirmed, on real processes.
 """

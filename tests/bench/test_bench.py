@@ -1,0 +1,28 @@
+"""Keeps erpcontrol's side of the harness working. No speed is asserted."""
+
+import shutil
+
+import pytest
+
+from tests.bench.books import Books
+from tests.bench.parts.drain import drain
+from tests.bench.systems import Tuning
+
+THE_PEERS_CALLS = {
+    "vendor": 1,
+    "order": 1,
+    "receipts": 1,
+    "by vendor": 1,
+    "by write key": 2,
+    "post": 1,
+}
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("redis-server"), reason="needs PostgreSQL and Redis")
+def test_a_backlog_drains_with_the_calls_that_the_peers_make():
+    """`drain` also requires every operation confirmed, and `audit verify` to pass."""
+    counts = drain("erpcontrol", Books(10, entity_count=2), Tuning(1, max_concurrency=8)).counts
+    assert (counts["written"], counts["duplicates"]) == (10, 0)
+    counts["calls"].pop("scan", None)
+    assert counts["calls"] == {kind: 10 * each for kind, each in THE_PEERS_CALLS.items()}
