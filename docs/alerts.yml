@@ -31,6 +31,12 @@ groups:
         annotations:
           summary: "An operation in {{ $labels.entity }} has been {{ $labels.state }} for {{ $value | humanizeDuration }}."
           runbook: runbook.md#states
+      - alert: ErpcontrolTokenRefused
+        expr: max by (entity) (erpcontrol_token_refusals) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: "Tokens tried {{ $value }} times in a day to go beyond their rights in {{ $labels.entity }}."
+          runbook: runbook.md#token-refused
       - alert: ErpcontrolLeftPaused
         expr: max by (entity) (erpcontrol_paused) == 1
         for: 4h

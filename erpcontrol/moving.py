@@ -20,13 +20,14 @@ from django.db.utils import ConnectionHandler
 from erpcontrol import preflight
 from ledger import audit
 from ledger.models import Event
+from ledger.progress import Progress, silent, streamed
 from ledger.refusals import Refusal
 from reviews.auditing.live import breaks
 
 SOURCE = "source"
 
 
-def move(file: Path, actor: str) -> int:
+def move(file: Path, actor: str, progress: Progress = silent) -> int:
     """Into the configured database, which is migrated and empty. Gives the number of rows."""
     models = [
         model
@@ -38,13 +39,13 @@ def move(file: Path, actor: str) -> int:
         preflight.require_not_moved(SOURCE)
         preflight.require_migrated(SOURCE)
         _make_room()
-        rows = sum(map(_copy, models))
+        rows = sum(_copy(model, progress) for model in models)
         with connection.cursor() as cursor:
             for statement in connection.ops.sequence_reset_sql(no_style(), models):
                 cursor.execute(statement)
             cursor.execute("ANALYZE")  # or the check below is planned for empty tables
         connection.check_constraints()
-        if first := next(breaks({}), None):
+        if first := next(breaks({}, progress), None):
             raise Refusal(f"Nothing was moved, because the copy does not verify. {first}")
         audit.record(audit.INSTALLATION, "ledger.moved", actor, {"rows": rows})
         _fence()
@@ -76,7 +77,7 @@ def _make_room() -> None:
     ContentType.objects.all().delete()
 
 
-def _copy(model: type[Model]) -> int:
+def _copy(model: type[Model], progress: Progress) -> int:
     """Past the models, so that no default, signal or `auto_now` changes a value."""
     fields, quote = model._meta.local_concrete_fields, connection.ops.quote_name
     rows = model._base_manager.using(SOURCE).order_by().values_list(*(f.attname for f in fields))
@@ -87,7 +88,7 @@ def _copy(model: type[Model]) -> int:
             connection.cursor() as cursor,
             cursor.copy(f"COPY {quote(table)} ({columns}) FROM STDIN") as copy,
         ):
-            for row in rows.iterator():
+            for row in streamed(rows, f"Copying {table}", progress):
                 values = zip(fields, row, strict=True)
                 copy.write_row([field.get_db_prep_save(v, connection) for field, v in values])
     except (psycopg.DataError, psycopg.IntegrityError) as error:

@@ -6,9 +6,12 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
+from itertools import islice
 
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
+
+ROWS_A_WRITE = 100  # the server pays for each write, however small
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _FIGURES = r"[\d\s.,:/%()$€£¥+-]"
@@ -38,8 +41,9 @@ class _Echo:
 def _lines(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
     writer = csv.writer(_Echo())
     yield "\ufeff" + writer.writerow(header)  # without the mark, Excel does not assume UTF-8
-    for row in rows:
-        yield writer.writerow(map(_cell, row))
+    lines = (writer.writerow(map(_cell, row)) for row in rows)
+    while some := "".join(islice(lines, ROWS_A_WRITE)):
+        yield some
 
 
 def _cell(value: object) -> str:

@@ -5,25 +5,31 @@ Commands, approvals and events stay, with the digests of what is purged, so all 
 
 import datetime as dt
 import logging
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any, TypeVar
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Model, QuerySet
 
 from ledger import access, audit, clock
-from ledger.models import Breach, Entity, Operation
-from ledger.states import UNRESOLVED
+from ledger.models import Entity
+from ledger.progress import Progress, silent
 from reviews.ai import explaining
 from reviews.correspondence import purging
+from reviews.expiry import Expired
 from reviews.inbox import arrivals
 from reviews.intake import documents
-from reviews.models import Case, Proposal, Status, Text
+from reviews.models import Proposal, PurgeMark
 from reviews.models.documents import Custody, Document
-from reviews.models.inbox import UNFINISHED
 
 logger = logging.getLogger(__name__)
 
 BATCH = 50  # for one hold of the entity's lock, which approvals and claims wait for
+IDS_AT_ONCE = 20_000
+
+M = TypeVar("M", bound=Model)
 
 
 @dataclass(frozen=True)
@@ -33,23 +39,28 @@ class Tally:
     texts: int = 0
 
 
-def purge_due(actor: str = audit.SYSTEM) -> dict[str, Tally]:
+def purge_due(actor: str = audit.SYSTEM, progress: Progress = silent) -> dict[str, Tally]:
     """By entity. Safe to run twice at once, and to interrupt."""
-    purged = {entity.code: _purge(entity, actor) for entity in _with_a_period()}
-    _delete_files()
-    purging.delete_files()
+    purged = {each.code: _purge(Expired.now(each), actor, progress) for each in _with_a_period()}
+    _delete_files(progress)
     return purged
+
+
+def purge_newly_due() -> None:
+    """For beat. It goes on from the last purge, and so does not search what that left empty."""
+    marks: dict[str, dt.datetime] = dict(PurgeMark.objects.values_list("entity", "reached"))
+    for entity in _with_a_period():
+        _purge(Expired.now(entity, marks.get(entity.code)), audit.SYSTEM, silent)
+    _delete_files(silent)
 
 
 def due() -> dict[str, Tally]:
     """What `purge_due` would purge now."""
     return {
-        entity.code: Tally(
-            _due_proposals(entity).count(),
-            _due_documents(entity).count(),
-            _due_texts(entity).count(),
+        old.entity.code: Tally(
+            old.proposals().count(), old.documents().count(), old.texts().count()
         )
-        for entity in _with_a_period()
+        for old in map(Expired.now, _with_a_period())
     }
 
 
@@ -62,71 +73,46 @@ def _with_a_period() -> QuerySet[Entity]:
     return Entity.objects.filter(retention_days__isnull=False)
 
 
-def _cutoff(entity: Entity) -> dt.datetime:
-    now, days = clock.now(), entity.retention_days
-    dawn = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)  # nothing is older
-    return dawn if days is None or days > (now - dawn).days else now - dt.timedelta(days=days)
+def _purge(old: Expired, actor: str, progress: Progress) -> Tally:
+    def each(
+        what: str,
+        rows: Callable[[Expired], QuerySet[M]],
+        purge: Callable[[Entity, M, str], None],
+        at_once: int,
+    ) -> int:
+        """Searches without the lock, then asks again under it for a few rows at a time."""
+        code, count = old.entity.code, 0
+        found = iter(progress(_ids(rows(old)), f"Purging {what} of {code}", rows(old).count))
+        while batch := list(islice(found, at_once)):
+            with access.locked(code) as locked:
+                for row in rows(Expired.now(locked)).filter(pk__in=batch):
+                    purge(locked, row, actor)
+                    count += 1
+        return count
 
-
-def _closed_cases(entity: Entity, cutoff: dt.datetime) -> QuerySet[Case]:
-    """Decided, with nothing unresolved, and with no change for the whole period."""
-    unsettled = Operation.objects.filter(
-        Q(state__in=UNRESOLVED) | Q(changed_at__gte=cutoff), case_id=OuterRef("pk")
+    reached = old.reach()
+    tally = Tally(
+        each("evidence", _proposals, _purge_evidence, BATCH),
+        each("documents", Expired.documents, _purge_document, 1),
+        each("texts", Expired.texts, purging.purge, 1),
     )
-    breaches = Breach.objects.filter(
-        Q(closed_at=None) | Q(closed_at__gte=cutoff), operation__case_id=OuterRef("pk")
-    )
-    decided = entity.cases.exclude(status=Status.OPEN).filter(decided_at__lt=cutoff)
-    return decided.filter(~Exists(unsettled), ~Exists(breaches))
+    explaining.purge(old.entity, old.explained_cases())  # a model's drafts quote them
+    if _with_a_period().filter(pk=old.entity.pk, retention_days=old.entity.retention_days).exists():
+        PurgeMark(entity=old.entity, reached=reached).save()  # else some were passed over
+    return tally
 
 
-def _due_proposals(entity: Entity) -> QuerySet[Proposal]:
-    closed = _closed_cases(entity, _cutoff(entity)).filter(pk=OuterRef("case"))
-    return Proposal.objects.filter(Exists(closed), case__entity=entity).exclude(evidence=[])
+def _proposals(old: Expired) -> QuerySet[Proposal]:
+    return old.proposals().only("case", "digest", "revision").order_by("created_at")
 
 
-def _due_documents(entity: Entity) -> QuerySet[Document]:
-    cutoff = _cutoff(entity)
-    closed = _closed_cases(entity, cutoff).filter(pk=OuterRef("case"))
-    in_use = Proposal.objects.filter(~Exists(closed), document=OuterRef("pk"))
-    old = entity.documents.filter(uploaded_at__lt=cutoff, custody__purged_at=None)
-    old = old.exclude(arrival__state__in=UNFINISHED)  # like an open case, it still needs someone
-    return old.exclude(custody__uploaded_again_at__gte=cutoff).filter(~Exists(in_use))
-
-
-def _due_texts(entity: Entity) -> QuerySet[Text]:
-    cutoff = _cutoff(entity)
-    return purging.due(entity, cutoff, _closed_cases(entity, cutoff))
-
-
-def _purge(entity: Entity, actor: str) -> Tally:
-    """Searches without the lock, then asks again under it for a few rows at a time."""
-    revisions = files = 0
-    candidates = list(_due_proposals(entity).values_list("pk", flat=True))
-    for start in range(0, len(candidates), BATCH):
-        with access.locked(entity.code) as locked:
-            batch = _due_proposals(locked).filter(pk__in=candidates[start : start + BATCH])
-            for proposal in batch.only("case", "digest", "revision").order_by("created_at"):
-                _purge_evidence(locked, proposal, actor)
-                revisions += 1
-    for candidate in list(_due_documents(entity).values_list("pk", flat=True)):
-        with access.locked(entity.code) as locked:
-            for document in _due_documents(locked).filter(pk=candidate):
-                _purge_document(locked, document, actor)
-                files += 1
-    texts = _purge_texts(entity, actor)
-    explaining.purge(entity, _closed_cases(entity, _cutoff(entity)))  # a model's drafts quote them
-    return Tally(revisions, files, texts)
-
-
-def _purge_texts(entity: Entity, actor: str) -> int:
-    texts = 0
-    for candidate in list(_due_texts(entity).values_list("pk", flat=True)):
-        with access.locked(entity.code) as locked:
-            for text in _due_texts(locked).filter(pk=candidate):
-                purging.purge(locked, text, actor)
-                texts += 1
-    return texts
+def _ids(rows: QuerySet[Any]) -> Iterator[UUID]:
+    """With no cursor left open: on SQLite, one would make the writes in between fail."""
+    ids = rest = rows.order_by("pk").values_list("pk", flat=True)
+    while len(batch := list(rest[:IDS_AT_ONCE])) == IDS_AT_ONCE:
+        yield from batch
+        rest = ids.filter(pk__gt=batch[-1])
+    yield from batch
 
 
 def _purge_evidence(entity: Entity, proposal: Proposal, actor: str) -> None:
@@ -145,14 +131,19 @@ def _purge_document(entity: Entity, document: Document, actor: str) -> None:
         audit.record(entity.code, "document.purged", actor, data, case)
 
 
-def _delete_files() -> None:
+def _delete_files(progress: Progress) -> None:
     """After the events have committed. What storage refuses is tried again at the next purge."""
-    for custody in Custody.objects.filter(to_delete=True).select_related("document"):
-        try:
-            documents.delete_unless_needed(str(custody.document.file))
-        except documents.StorageDown:
-            logger.warning("The file of purged document %s is not deleted yet.", custody.pk)
-        else:
-            Custody.objects.filter(pk=custody.pk, purged_at=custody.purged_at).update(
-                to_delete=False
-            )
+    doomed = Custody.objects.filter(to_delete=True)
+    for pk in progress(_ids(doomed), "Deleting files", doomed.count):
+        for custody in doomed.filter(pk=pk).select_related("document"):
+            _delete_file(custody)
+    purging.delete_files()
+
+
+def _delete_file(custody: Custody) -> None:
+    try:
+        documents.delete_unless_needed(str(custody.document.file))
+    except documents.StorageDown:
+        logger.warning("The file of purged document %s is not deleted yet.", custody.pk)
+    else:
+        Custody.objects.filter(pk=custody.pk, purged_at=custody.purged_at).update(to_delete=False)

@@ -37,4 +37,4 @@ def compare() -> None:
 @shared_task(name="reviews.purge")
 def purge() -> None:
     close_old_connections()
-    retention.purge_due()
+    retention.purge_newly_due()

@@ -8,27 +8,28 @@ from django.db.models.fields.json import KT
 
 from ledger import audit, keyring, signing, triggers
 from ledger.models import Approval, Entity, Event, Operation
+from ledger.progress import Progress, silent, streamed
 from ledger.values import digest
 
 NO_APPROVALS = hashlib.sha256().hexdigest()
 
 
-def breaks(heads: Mapping[str, tuple[int, str]]) -> Iterator[str]:
+def breaks(heads: Mapping[str, tuple[int, str]], progress: Progress = silent) -> Iterator[str]:
     """Each break, in words. Streams, so the first comes without reading the rest."""
-    yield from _chains()
+    yield from _chains(progress)
     yield from _ends()
     yield from _tails(heads)
-    yield from _approvals()
+    yield from _approvals(progress)
     yield from _closed_approvals()
-    yield from _operations()
+    yield from _operations(progress)
     for trigger in triggers.missing():
         yield f"The database trigger {trigger} is missing or changed."
 
 
-def _chains() -> Iterator[str]:
+def _chains(progress: Progress) -> Iterator[str]:
     keys = keyring.held()
     last: Event | None = None
-    for event in Event.objects.order_by("chain", "number").iterator():
+    for event in streamed(Event.objects.order_by("chain", "number"), "Checking events", progress):
         same_chain = last is not None and last.chain == event.chain
         number, previous = (last.number, last.signature) if last and same_chain else (0, "")
         key = keys.get(signing.signer(event.signature))
@@ -62,9 +63,9 @@ def _tails(heads: Mapping[str, tuple[int, str]]) -> Iterator[str]:
             yield f"{chain} no longer has the exported head, event {number}: its tail was cut."
 
 
-def _approvals() -> Iterator[str]:
+def _approvals(progress: Progress) -> Iterator[str]:
     keys = keyring.held()
-    for approval in Approval.objects.order_by("pk").iterator():
+    for approval in streamed(Approval.objects.all(), "Checking approvals", progress):
         key = keys.get(signing.signer(approval.signature))
         if not (key and signing.verifies("approval", approval.signed(), approval.signature, key)):
             yield f"The {approval} in {approval.entity_id} has a wrong signature."
@@ -78,15 +79,16 @@ def _closed_approvals() -> Iterator[str]:
                 yield f"The approvals in {entity} under key {key_id} changed after its rotation."
 
 
-def _operations() -> Iterator[str]:
+def _operations(progress: Progress) -> Iterator[str]:
     events = Event.objects.annotate(digest=KT("data__digest"), state=KT("data__state")).filter(
         case_id=OuterRef("case_id"), digest=OuterRef("digest"), state__isnull=False
     )
-    operations = Operation.objects.annotate(
+    operations = Operation.objects.only("digest", "stored_command", "state").annotate(
         recorded=Subquery(events.order_by("-number").values("state")[:1]),
         approved=Exists(Approval.objects.filter(digest=OuterRef("digest"))),
     )
-    for operation in operations.order_by("created_at").iterator():
+    # In no order: sorting every command would cost more than checking it.
+    for operation in streamed(operations, "Checking operations", progress):
         if digest(operation.stored_command) != operation.digest:
             yield f"The command of {operation} was changed."
         elif not operation.approved:

@@ -64,8 +64,9 @@ class _Trail:
         names = (*SETS_A_GRANT, *SETS_A_TOKEN, "installation_admin.given", "user.invited")
         self._last: dict[tuple[object, ...], Event] = {}
         self.inviters: dict[str, str] = {}
-        events = Event.objects.filter(chain__in=[*codes, audit.INSTALLATION], name__in=names)
-        for event in events.order_by("pk"):
+        # Having no case is what lets an index find them in a long chain.
+        events = Event.objects.filter(case_id=None, chain__in=[*codes, audit.INSTALLATION])
+        for event in sorted(events.filter(name__in=names), key=lambda event: event.pk):
             if event.name in SETS_A_TOKEN:
                 self._last[event.chain, event.data["id"]] = event
             elif event.name != "user.invited":

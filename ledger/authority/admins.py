@@ -43,7 +43,8 @@ def people(admin: User) -> QuerySet[User]:
         return User.objects.order_by("username")
     ours = codes(admin)
     now = Grant.objects.filter(entity__in=ours).values("user")
-    given = Event.objects.filter(chain__in=ours, name__in=["grant.given", "grant.given_by_group"])
+    caseless = Event.objects.filter(case_id=None, chain__in=ours)  # few, and an index finds them
+    given = caseless.filter(name__in=["grant.given", "grant.given_by_group"])
     once = given.values(username=KT("data__user"))
     return User.objects.filter(Q(pk__in=now) | Q(username__in=once)).order_by("username")
 

@@ -2,6 +2,7 @@ from ledger.models.audit import Event
 from ledger.models.authority import Destination, Entity, Grant, Mode, Person, Policy, Role, Token
 from ledger.models.base import AppendOnly, BillHeader
 from ledger.models.contract import AttachedReport, ContractReport
+from ledger.models.counting import CountedHour
 from ledger.models.notices import Notice
 from ledger.models.operations import Approval, Attempt, Observation, Operation, OperationOrder, Wish
 from ledger.models.watching import Breach, Heartbeat, Slot, Watch
@@ -14,6 +15,7 @@ __all__ = [
     "BillHeader",
     "Breach",
     "ContractReport",
+    "CountedHour",
     "Destination",
     "Entity",
     "Event",

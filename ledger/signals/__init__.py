@@ -1,2 +1,2 @@
 """What tells people how the ledger is doing: measures, health, charts and mail. It only reads,
-but for noting that a mail has gone."""
+but for keeping hourly counts and noting that a mail has gone."""

@@ -1,11 +1,13 @@
 """What a person has yet to be told: a breach, or doubt that has lasted too long."""
 
 import datetime as dt
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import Count, Q, QuerySet
+from django.db.models.functions import Coalesce
 
 from ledger.models import Breach, Entity, Operation
 from ledger.states import State
@@ -30,14 +32,31 @@ class Alert:
 
 def owed(entities: Sequence[Entity], now: dt.datetime) -> Iterator[Alert]:
     """Breaches first, then oldest first."""
-    breaches = Breach.objects.filter(entity__in=entities, closed_at=None, alerted_at=None)
-    yield from map(_of_breach, breaches.order_by("found_at", "pk"))
+    yield from map(_of_breach, _breaches(entities).order_by("found_at", "pk"))
     limits = {entity.code: entity.alert_minutes for entity in entities}
+    for operation in _doubts(entities, now).only("entity", "owner").order_by("doubted_at", "pk"):
+        yield _of_doubt(operation, limits[operation.entity_id])
+
+
+def count_owed(entities: Sequence[Entity], now: dt.datetime) -> Counter[str]:
+    """By entity."""
+    counts: Counter[str] = Counter()
+    for rows in (_breaches(entities), _doubts(entities, now)):
+        counts.update(dict(rows.values_list("entity").annotate(Count("pk"))))
+    return counts
+
+
+def _breaches(entities: Sequence[Entity]) -> QuerySet[Breach]:
+    return Breach.objects.filter(entity__in=entities, closed_at=None, alerted_at=None)
+
+
+def _doubts(entities: Sequence[Entity], now: dt.datetime) -> QuerySet[Operation]:
+    too_long = Q()
+    for minutes in {entity.alert_minutes for entity in entities}:
+        alike = [entity for entity in entities if entity.alert_minutes == minutes]
+        too_long |= Q(entity__in=alike, began__lt=now - dt.timedelta(minutes=minutes))
     unknown = Operation.objects.filter(entity__in=entities, state=State.UNKNOWN, alerted_at=None)
-    for operation in unknown.defer("stored_command").order_by("doubted_at", "pk"):
-        minutes = limits[operation.entity_id]
-        if now - (operation.doubted_at or operation.changed_at) > dt.timedelta(minutes=minutes):
-            yield _of_doubt(operation, minutes)
+    return unknown.alias(began=Coalesce("doubted_at", "changed_at")).filter(too_long)
 
 
 def _of_breach(breach: Breach) -> Alert:

@@ -1,4 +1,4 @@
-"""Signals as six small charts: what each one says, before anything is drawn."""
+"""Signals as small charts: what each one says, before anything is drawn."""
 
 import datetime as dt
 from bisect import bisect_right
@@ -7,14 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from ledger.signals.measures import CONFLICT, Signals, Span, Tally, total
+from ledger.signals.measures import AGES, CONFLICT, Signals, Span, Tally, total
 
 DAYS = 7
 WINDOW = f"Last {DAYS} days, UTC"
 MAX_ROWS = 4
 
 # Each bucket's label, and the seconds at which it starts.
-AGES = {"< 5 min": 0, "< 1 h": 300, "< 4 h": 3600, "< 1 d": 14_400, "1 d +": 86_400}
 DELAYS = {"< 5 s": 0, "< 1 min": 5, "< 15 min": 60, "< 4 h": 900, "4 h +": 14_400}
 
 
@@ -57,6 +56,7 @@ def charts(signals: Signals, now: dt.datetime) -> list[Chart]:
         _duplicates(signals.duplicates, days),
         _audit_links(signals, days),
         _breaches(signals, days),
+        _refused(signals.refused, days),
     ]
 
 
@@ -65,7 +65,7 @@ def _unknown(spans: Sequence[Span]) -> Chart:
     return Chart(
         "Unknown operations",
         "Now",
-        f"{len(spans):,}",
+        f"{total(spans):,}",
         f"in doubt, the oldest for {_duration(oldest)}" if spans else "in doubt",
         "Unknown operations by age",
         _histogram(spans, AGES),
@@ -137,6 +137,17 @@ def _breaches(signals: Signals, days: Sequence[dt.date]) -> Chart:
     )
 
 
+def _refused(tallies: Sequence[Tally], days: Sequence[dt.date]) -> Chart:
+    return Chart(
+        "Tokens refused",
+        WINDOW,
+        f"{total(tallies):,}",
+        "for going beyond their rights",
+        "Refused attempts by day",
+        _daily(tallies, days),
+    )
+
+
 def _days(now: dt.datetime) -> list[dt.date]:
     return [now.date() - dt.timedelta(days=back) for back in reversed(range(DAYS))]
 
@@ -152,7 +163,9 @@ def _daily(tallies: Sequence[Tally], days: Sequence[dt.date]) -> list[Bar]:
 
 def _histogram(spans: Sequence[Span], buckets: Mapping[str, int]) -> list[Bar]:
     limits = list(buckets.values())[1:]
-    counts = Counter(bisect_right(limits, span.seconds) for span in spans)
+    counts: Counter[int] = Counter()
+    for span in spans:
+        counts[bisect_right(limits, span.seconds)] += span.count
     return [Bar(label, counts[place]) for place, label in enumerate(buckets)]
 
 

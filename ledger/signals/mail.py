@@ -18,7 +18,7 @@ from django.urls import reverse
 
 from ledger import clock
 from ledger.models import Entity, Grant, Role
-from ledger.signals.alerts import Alert, owed
+from ledger.signals.alerts import Alert, count_owed, owed
 from ledger.signals.context import about
 from ledger.writing import slots
 
@@ -32,20 +32,23 @@ LEASE = dt.timedelta(minutes=5)
 def send_alerts() -> None:
     now = clock.now()
     entities = list(Entity.objects.all())
-    if not any(owed(entities, now)):
+    if not count_owed(entities, now):
         return
     with slots.alone("mail", LEASE) as ours:
-        for alert in list(owed(entities, now)) if ours else ():  # again, now that nobody else can
+        nobody: set[str] = set()  # entities where no operator has an address
+        for alert in owed(entities, now) if ours else ():  # again, now that nobody else can
+            if alert.entity in nobody:
+                continue
             with about(alert.operation):
-                if clock.now() > now + ROUND or not _send(alert):
+                if not (addresses := _addresses(alert)):
+                    _warn_once(alert.entity)
+                    nobody.add(alert.entity)
+                elif clock.now() > now + ROUND or not _send(alert, addresses):
                     return
 
 
-def _send(alert: Alert) -> bool:
+def _send(alert: Alert, addresses: list[str]) -> bool:
     """False if the server is down, and the rest should wait for the next round too."""
-    if not (addresses := _addresses(alert)):
-        _warn_once(alert.entity)
-        return True
     try:
         _message(alert, addresses).send()
     except (SMTPRecipientsRefused, SMTPDataError, ValueError) as error:

@@ -1,41 +1,37 @@
-"""The six signals. Every query follows an index to open or recent rows, so history costs none."""
+"""The signals. Each query follows an index to open rows or to recent exceptions, so that neither
+history nor a busy week costs anything."""
 
 import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import (
-    BigIntegerField,
-    Case,
-    Count,
-    Exists,
-    F,
-    OuterRef,
-    Q,
-    QuerySet,
-    Subquery,
-    Value,
-    When,
-)
-from django.db.models.expressions import Combinable
-from django.db.models.fields.json import KT
+from django.db.models import Case, Count, Min, Q, QuerySet, Value, When
 from django.db.models.functions import Coalesce, TruncDate
 
-from ledger.models import Approval, Breach, Entity, Event, Operation
-from ledger.states import WRITTEN, State
+from ledger.models import Breach, Entity, Event, Operation
+from ledger.signals import written
+from ledger.states import State
 
 DUPLICATE_CAUSES = ("duplicate", "look_alike")
 CONFLICT = "proposal.conflicted"
 BREACH = "breach.raised"
+REFUSED = "token.refused"
+
+# Each band's label, and the seconds at which it starts.
+AGES = {"< 5 min": 0, "< 1 h": 300, "< 4 h": 3600, "< 1 d": 14_400, "1 d +": 86_400}
+
+# Term for term the condition of a partial index, or SQLite would not use it.
+_INVALIDATED = Q(state=State.BLOCKED.value) | Q(state=State.CANCELLED.value, cause="revised")
 
 
 @dataclass(frozen=True)
 class Span:
-    """How long one operation has been unknown, or was."""
+    """How long an operation has been unknown, or was. Of several, the longest."""
 
     entity: str
     seconds: float
+    count: int = 1
 
 
 @dataclass(frozen=True)
@@ -49,7 +45,7 @@ class Tally:
 @dataclass(frozen=True)
 class Signals:
     # As things stand:
-    unknown: tuple[Span, ...]
+    unknown: tuple[Span, ...]  # one for each entity and band of AGES
     open_breaches: tuple[Tally, ...]
     # Within the window:
     reconciled: tuple[Span, ...]
@@ -58,73 +54,57 @@ class Signals:
     linked: tuple[Tally, ...]
     unlinked: tuple[Tally, ...]
     breaches: tuple[Tally, ...]
+    refused: tuple[Tally, ...] = ()
 
 
 def measure(entities: Sequence[Entity], since: dt.datetime, now: dt.datetime) -> Signals:
-    recent = Operation.objects.filter(entity__in=entities, changed_at__gte=since)
-    invalidated, written, events = _invalidated(recent), _written(recent), _events(entities, since)
-    open_breaches = Breach.objects.filter(entity__in=entities, closed_at=None)
+    codes = [entity.code for entity in entities]
+    operations = Operation.objects.filter(entity__in=codes)
+    lost = operations.filter(_INVALIDATED, changed_at__gte=since)
+    invalidated = _tally(lost, "entity", "changed_at", "cause")
+    recent = Event.objects.filter(chain__in=codes, at__gte=since)
+    events = _tally(recent.filter(name__in=[CONFLICT, BREACH, REFUSED]), "chain", "at", "name")
+    confirmed = [Tally(*row) for row in written.since(codes, since)]
+    open_breaches = Breach.objects.filter(entity__in=codes, closed_at=None)
     return Signals(
-        unknown=_unknown(entities, now),
-        open_breaches=_tally(open_breaches, "entity", "found_at", F("kind")),
-        reconciled=_reconciled(recent, since),
+        unknown=_unknown(operations, now),
+        open_breaches=_tally(open_breaches, "entity", "found_at", "kind"),
+        reconciled=_reconciled(operations, since),
         invalidated=invalidated,
         duplicates=_only(invalidated, *DUPLICATE_CAUSES) + _only(events, CONFLICT),
-        linked=_only(written, "linked"),
-        unlinked=_only(written, "unlinked"),
+        linked=_only(confirmed, written.LINKED),
+        unlinked=_only(confirmed, written.UNLINKED),
         breaches=_only(events, BREACH),
+        refused=_only(events, REFUSED),
     )
 
 
-def total(tallies: Sequence[Tally]) -> int:
-    return sum(tally.count for tally in tallies)
+def total(counted: Sequence[Tally | Span]) -> int:
+    return sum(each.count for each in counted)
 
 
-def _unknown(entities: Sequence[Entity], now: dt.datetime) -> tuple[Span, ...]:
-    rows = Operation.objects.filter(entity__in=entities, state=State.UNKNOWN)
-    began = rows.values_list("entity", Coalesce("doubted_at", "changed_at"))
-    return tuple(Span(entity, max((now - at).total_seconds(), 0)) for entity, at in began)
+def _unknown(operations: QuerySet[Operation], now: dt.datetime) -> tuple[Span, ...]:
+    bands = [
+        When(began__lte=now - dt.timedelta(seconds=start), then=Value(start))
+        for start in sorted(AGES.values(), reverse=True)[:-1]
+    ]
+    rows = operations.filter(state=State.UNKNOWN).alias(began=Coalesce("doubted_at", "changed_at"))
+    groups = rows.values_list("entity", Case(*bands)).annotate(
+        oldest=Min(Coalesce("doubted_at", "changed_at")), count=Count("*")
+    )
+    return tuple(Span(code, max((now - at).total_seconds(), 0), n) for code, _, at, n in groups)
 
 
-def _reconciled(recent: QuerySet[Operation], since: dt.datetime) -> tuple[Span, ...]:
+def _reconciled(operations: QuerySet[Operation], since: dt.datetime) -> tuple[Span, ...]:
     # A resend leaves unknown too, with the doubt not yet ended.
-    ended = recent.filter(reconciled_at__gte=since).exclude(state=State.DISPATCHING)
+    ended = operations.filter(reconciled_at__gte=since).exclude(state=State.DISPATCHING)
     rows = ended.values_list("entity", "doubted_at", "reconciled_at")
     return tuple(Span(code, (to - at).total_seconds()) for code, at, to in rows if at and to)
 
 
-def _invalidated(recent: QuerySet[Operation]) -> tuple[Tally, ...]:
-    lost = Q(state=State.BLOCKED) | Q(state=State.CANCELLED, cause="revised")
-    return _tally(recent.filter(lost), "entity", "changed_at", F("cause"))
-
-
-def _written(recent: QuerySet[Operation]) -> tuple[Tally, ...]:
-    """Linked: an approval of its digest is stored, and its case's trail records this outcome."""
-    approval = Approval.objects.filter(digest=OuterRef("digest"))
-    event = Event.objects.alias(digest=KT("data__digest"), state=KT("data__state")).filter(
-        case_id=OuterRef("case_id"), digest=OuterRef("digest"), state=OuterRef("state")
-    )
-    rows = recent.filter(state__in=WRITTEN)
-    link = Case(When(Exists(approval) & Exists(event), Value("linked")), default=Value("unlinked"))
-    return _tally(rows, "entity", "changed_at", link)
-
-
-def _events(entities: Sequence[Entity], since: dt.datetime) -> tuple[Tally, ...]:
-    tails = [Q(chain=entity.code, number__gt=_last_before(entity, since)) for entity in entities]
-    rows = Event.objects.filter(Q(*tails, _connector=Q.OR), name__in=[CONFLICT, BREACH])
-    return _tally(rows, "chain", "at", F("name")) if tails else ()
-
-
-def _last_before(entity: Entity, since: dt.datetime) -> Coalesce:
-    """A chain is in order of time, so this walks back from its head and stops at the window."""
-    older = Event.objects.filter(chain=entity.code, at__lt=since).order_by("-number")
-    return Coalesce(Subquery(older.values("number")[:1]), 0, output_field=BigIntegerField())
-
-
-def _tally(rows: QuerySet[Any], entity: str, at: str, kind: Combinable) -> tuple[Tally, ...]:
-    groups = rows.annotate(day=TruncDate(at, tzinfo=dt.UTC), sort=kind)
-    counted = groups.values_list(entity, "day", "sort").annotate(count=Count("*"))
-    return tuple(Tally(*row) for row in counted)
+def _tally(rows: QuerySet[Any], entity: str, at: str, kind: str) -> tuple[Tally, ...]:
+    groups = rows.values_list(entity, TruncDate(at, tzinfo=dt.UTC), kind)
+    return tuple(Tally(*row) for row in groups.annotate(count=Count("*")))
 
 
 def _only(tallies: Sequence[Tally], *kinds: str) -> tuple[Tally, ...]:

@@ -2,7 +2,7 @@
 process gives the same answer and a restart loses nothing."""
 
 import datetime as dt
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from statistics import median
@@ -39,11 +39,11 @@ class LedgerCollector(Collector):
 
 def _doubt(signals: Signals, codes: Sequence[str]) -> Gauges:
     ages, delays = _seconds(signals.unknown, codes), _seconds(signals.reconciled, codes)
-    counts = {key: len(each) for key, each in ages.items()}
+    counts = _totals(signals.unknown, codes)
     yield _gauge("unknown_operations", "Operations that may have been applied.", "entity", counts)
     oldest = {key: max(each, default=0) for key, each in ages.items()}
     yield _gauge("unknown_oldest_seconds", "How long the oldest has been so.", "entity", oldest)
-    counts = {key: len(each) for key, each in delays.items()}
+    counts = _totals(signals.reconciled, codes)
     yield _gauge("reconciled_operations", "Stopped being unknown, in 24 hours.", "entity", counts)
     middle = {key: median(each) for key, each in delays.items() if each}
     yield _gauge("reconcile_median_seconds", "Median time that those took.", "entity", middle)
@@ -72,6 +72,12 @@ def _counts(signals: Signals, codes: Sequence[str]) -> Gauges:
     )
     breaches = _summed(signals.open_breaches, codes, Breach.Kind.values)
     yield _gauge("open_breaches", "Breaches that are not closed.", "entity kind", breaches)
+    yield _gauge(
+        "token_refusals",
+        "Refused attempts to go beyond a token's rights, in 24 hours.",
+        "entity",
+        _totals(signals.refused, codes),
+    )
 
 
 def _unresolved(codes: Sequence[str], now: dt.datetime) -> Gauges:
@@ -91,7 +97,7 @@ def _entities(entities: Sequence[Entity], now: dt.datetime) -> Gauges:
     yield _gauge("age_limit_seconds", "How long an operation may stay open.", "entity", limits)
     paused = {(entity.code,): entity.mode == Mode.PAUSED for entity in entities}
     yield _gauge("paused", "1 while new writes are stopped.", "entity", paused)
-    owed = Counter(alert.entity for alert in alerts.owed(entities, now))
+    owed = alerts.count_owed(entities, now)
     unsent = {(entity.code,): owed[entity.code] for entity in entities}
     yield _gauge("unsent_mails", "Alerts that are due and have not gone.", "entity", unsent)
 
@@ -112,6 +118,13 @@ def _seconds(spans: Sequence[Span], codes: Sequence[str]) -> dict[Labels, list[f
     for span in spans:
         grouped[span.entity].append(span.seconds)
     return {(code,): grouped[code] for code in codes}
+
+
+def _totals(counted: Sequence[Span | Tally], codes: Sequence[str]) -> dict[Labels, int]:
+    sums: dict[Labels, int] = {(code,): 0 for code in codes}
+    for each in counted:
+        sums[each.entity,] += each.count
+    return sums
 
 
 def _summed(

@@ -2,7 +2,10 @@
 
 import datetime as dt
 import logging
+from collections.abc import Iterator
+from itertools import islice
 from smtplib import SMTPDataError, SMTPRecipientsRefused
+from typing import NamedTuple
 from uuid import uuid4
 
 from ledger import clock
@@ -14,13 +17,37 @@ logger = logging.getLogger(__name__)
 
 ADVICE = "Sign in to read it. A reply to this mail decides nothing."
 MAX_TRIES = 8  # with the pause doubling from a minute, about two hours
+BATCH = 500
+
+
+class Telling(NamedTuple):
+    user: int
+    entity: str
+    subject: str
+    path: str
+    key: str
 
 
 def tell(user: int, entity: str, subject: str, path: str, once: str = "") -> None:
     """A second notice with the same `once` is dropped."""
-    key, now = once or uuid4().hex, clock.now()
-    notice = Notice(key=key, entity_id=entity, user_id=user, subject=subject, path=path, due_at=now)
-    Notice.objects.bulk_create([notice], ignore_conflicts=True)
+    _store([Telling(user, entity, subject, path, once or uuid4().hex)])
+
+
+def tell_each(tellings: Iterator[Telling]) -> None:
+    """For a round that comes upon the same ones again and again: it writes only what is new."""
+    while batch := {each.key: each for each in islice(tellings, BATCH)}:
+        told = set(Notice.objects.filter(key__in=batch).values_list("key", flat=True))
+        if new := [each for key, each in batch.items() if key not in told]:
+            _store(new)
+
+
+def _store(tellings: list[Telling]) -> None:
+    now = clock.now()
+    notices = [
+        Notice(key=key, entity_id=entity, user_id=user, subject=subject, path=path, due_at=now)
+        for user, entity, subject, path, key in tellings
+    ]
+    Notice.objects.bulk_create(notices, ignore_conflicts=True)
 
 
 def send_notices() -> None:
@@ -29,7 +56,7 @@ def send_notices() -> None:
     if not due.exists():
         return
     with slots.alone("tell", LEASE) as ours:
-        for notice in due[:500] if ours else ():
+        for notice in due[:BATCH] if ours else ():
             if clock.now() > now + ROUND or not _send(notice):
                 return
 

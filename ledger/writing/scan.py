@@ -2,7 +2,6 @@
 
 import datetime as dt
 import logging
-from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice
 from uuid import UUID
@@ -12,7 +11,8 @@ from django.db.models import F, Q
 from ledger import access, audit, breaches, clock, originals
 from ledger.compare import fingerprint
 from ledger.contract.marks import written_by_contract
-from ledger.erp.port import Unreadable
+from ledger.erp.deadline import deadline
+from ledger.erp.port import Reader, Unreadable
 from ledger.erp.records import SHORT_ID_LENGTH, ErpBill
 from ledger.keys import Header, loose_number
 from ledger.models import Breach, Entity, Operation, Watch
@@ -22,6 +22,7 @@ from ledger.writing import slots
 from ledger.writing.history import history
 from ledger.writing.lookup import record
 from ledger.writing.reconcile import store_conclusion
+from ledger.writing.sifting import marked, number_of, worth_a_look
 
 logger = logging.getLogger(__name__)
 
@@ -52,30 +53,39 @@ def scan(entity: Entity) -> None:
     deep = entity.restored_at or begun - watch.deep_to >= min(settle, DEEP_EVERY)
     since = watch.deep_to - settle - CLOCK_SKEW if deep else watch.read_to - OVERLAP
     try:
-        with slots.reading(entity.destination):
-            bills = _changed_bills(entity, since)
+        bills = _changed_bills(entity, since)
         if deep:
             bills += _passed_over(entity, watch.deep_to)
     except Unreadable as silence:
         slots.rest(entity.destination, silence.retry_after)
         return _note(entity, error=str(silence))
-    unread = iter(bills)
-    while batch := list(islice(unread, BATCH)):
-        for bill in _worth_a_look(entity, batch):
-            with access.locked(entity.code) as locked:
-                _account_for(locked, bill, begun)
+    for bill in bills:
+        with access.locked(entity.code) as locked:
+            _account_for(locked, bill, begun)
     _note(entity, error="", read_to=begun, **({"deep_to": begun} if deep else {}))
 
 
 def _changed_bills(entity: Entity, since: dt.datetime) -> list[ErpBill]:
-    reader = entity.reader()
-    bills = reader.bills_changed(since)
-    if not bills:
-        written = entity.operations.filter(state=State.CONFIRMED).order_by("-created_at")
-        known = list(written.values_list("erp_id", "vendor")[:WITNESSES])
-        if known and not any(erp_id and reader.bill(erp_id) for erp_id, _ in known):
-            reader.prove_access(known[0][1])  # lost rights look like a quiet day
-    return bills
+    """Those worth a look. The rest are let go batch by batch, if the reader gives them so."""
+    destination, reader, kept = entity.destination, entity.reader(), []
+    with deadline(destination.settings.timeout_seconds * slots.TURN_TIMEOUTS):  # the slot's time
+        with slots.reading(destination):
+            unread = iter(reader.bills_changed(since))
+            if not (batch := list(islice(unread, BATCH))):
+                _prove_access(entity, reader)
+        while batch:
+            kept += worth_a_look(entity, batch)
+            with slots.reading(destination):
+                batch = list(islice(unread, BATCH))
+    return kept
+
+
+def _prove_access(entity: Entity, reader: Reader) -> None:
+    """Lost rights look like a quiet day."""
+    written = entity.operations.filter(state=State.CONFIRMED).order_by("-created_at")
+    known = list(written.values_list("erp_id", "vendor")[:WITNESSES])
+    if known and not any(erp_id and reader.bill(erp_id) for erp_id, _ in known):
+        reader.prove_access(known[0][1])
 
 
 def _passed_over(entity: Entity, last_deep: dt.datetime) -> list[ErpBill]:
@@ -90,29 +100,13 @@ def _passed_over(entity: Entity, last_deep: dt.datetime) -> list[ErpBill]:
     bills: list[ErpBill] = []
     for vendor in sorted({vendor for vendor, _ in numbers}):
         with slots.reading(entity.destination):
-            bills += entity.reader().bills_from(vendor)
-    return [b for b in bills if not _marked(b) and (b.vendor, loose_number(b.invoice)) in numbers]
+            theirs = entity.reader().bills_from(vendor)
+        bills += [bill for bill in theirs if not marked(bill) and number_of(bill) in numbers]
+    return worth_a_look(entity, bills) if bills else []
 
 
 def _note(entity: Entity, **facts: object) -> None:
     Watch.objects.filter(entity=entity).update(tried_at=clock.now(), **facts)
-
-
-def _worth_a_look(entity: Entity, bills: Sequence[ErpBill]) -> list[ErpBill]:
-    """Sets aside, without the lock, the many that are as they should be or none of our business."""
-    ids, numbers = [bill.id for bill in bills], {loose_number(bill.invoice) for bill in bills}
-    related = Q(erp_id__in=ids) | Q(vendor__in={b.vendor for b in bills}, loose_number__in=numbers)
-    rows = entity.operations.filter(related).values_list(
-        "erp_id", "vendor", "loose_number", "state", "fingerprint"
-    )
-    settled = {(erp_id, mark) for erp_id, _, _, state, mark in rows if state in WRITTEN}
-    ours = {row[0] for row in rows} | {row[1:3] for row in rows}
-    return [
-        bill
-        for bill in bills
-        if (bill.id, fingerprint(bill)) not in settled
-        and (_marked(bill) or ours & {bill.id, (bill.vendor, loose_number(bill.invoice))})
-    ]
 
 
 def _account_for(entity: Entity, bill: ErpBill, begun: dt.datetime) -> None:
@@ -163,7 +157,7 @@ def _observe(operation: Operation, bill: ErpBill, begun: dt.datetime) -> None:
 
 
 def _account_for_stranger(entity: Entity, bill: ErpBill) -> None:
-    if _marked(bill):
+    if marked(bill):
         if written_by_contract(entity, bill):
             return None
         detail = f"{_named(bill)} carries erpcontrol's mark, but no approved operation wrote it."
@@ -175,10 +169,6 @@ def _account_for_stranger(entity: Entity, bill: ErpBill) -> None:
         if operation.header.same_key(Header.of(bill), operation.command.yearly_number):
             detail = f"{_named(bill)} was entered beside our bill {operation.erp_id}."
             breaches.of_bill(entity, Breach.Kind.SECOND_BILL, bill.id, detail, operation)
-
-
-def _marked(bill: ErpBill) -> bool:
-    return bool(bill.operation or bill.write_key)
 
 
 def _named(bill: ErpBill) -> str:

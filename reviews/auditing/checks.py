@@ -6,7 +6,12 @@ from itertools import pairwise
 from ledger import signing
 from ledger.command import operation_id
 from ledger.values import Json, digest
-from reviews.auditing.contents import Contents, Operation, Revision, sha256
+from reviews.auditing.contents import Broken, Contents, Operation, Revision, sha256
+
+
+def require_whole(contents: Contents, signing_key: str | None, *other_keys: str) -> None:
+    if first := next(breaks(contents, signing_key, *other_keys), None):
+        raise Broken(first)
 
 
 def breaks(contents: Contents, signing_key: str | None, *other_keys: str) -> Iterator[str]:

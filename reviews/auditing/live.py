@@ -2,33 +2,34 @@
 
 from collections.abc import Iterator, Mapping
 
-from django.db.models import Exists, OuterRef, Subquery
+from django.db.models import Case, Exists, OuterRef, Subquery, When
 from django.db.models.fields.json import KT
 
 from ledger.audit import verify
 from ledger.models import Event
+from ledger.progress import Progress, silent, streamed
 from ledger.values import digest
 from reviews.correspondence import verifying
 from reviews.models import Document, Proposal
 
 
-def breaks(heads: Mapping[str, tuple[int, str]]) -> Iterator[str]:
+def breaks(heads: Mapping[str, tuple[int, str]], progress: Progress = silent) -> Iterator[str]:
     """All that `erpcontrol audit verify` checks."""
-    yield from verify.breaks(heads)
-    yield from changed_proposals()
+    yield from verify.breaks(heads, progress)
+    yield from changed_proposals(progress)
     yield from unrecorded_purges()
-    yield from verifying.breaks()
+    yield from verifying.breaks(progress)
 
 
-def changed_proposals() -> Iterator[str]:
+def changed_proposals(progress: Progress = silent) -> Iterator[str]:
     its = Event.objects.annotate(digest=KT("data__digest"), evidence=KT("data__evidence")).filter(
         case_id=OuterRef("case"), digest=OuterRef("digest")
     )
-    proposals = Proposal.objects.annotate(
+    proposals = Proposal.objects.defer("invoice", "findings", "rows").annotate(
         recorded=Subquery(its.filter(name="proposal.made").values("evidence")[:1]),
-        purged=Exists(its.filter(name="evidence.purged")),
+        purged=Case(When(evidence=[], then=Exists(its.filter(name="evidence.purged")))),
     )
-    for proposal in proposals.order_by("created_at").iterator(chunk_size=100):
+    for proposal in streamed(proposals, "Checking proposals", progress, chunk=100):
         if digest(proposal.stored_command) != proposal.digest or proposal.recorded is None:
             yield f"The command of {proposal} is not the one in the trail."
         elif digest(proposal.evidence) == proposal.recorded:
@@ -40,8 +41,8 @@ def changed_proposals() -> Iterator[str]:
 
 
 def unrecorded_purges() -> Iterator[str]:
-    purges = Event.objects.filter(name="document.purged").annotate(sha256=KT("data__sha256"))
-    recorded = set(purges.values_list("chain", "sha256"))
-    for document in Document.objects.filter(custody__purged_at__isnull=False).iterator():
-        if (document.entity_id, document.sha256) not in recorded:
-            yield f"The document {document} is marked as purged, with no purge in the trail."
+    marked = Document.objects.filter(custody__purged_at__isnull=False)
+    recorded = Event.objects.filter(name="document.purged").values_list("chain", KT("data__sha256"))
+    for entity, sha256 in marked.values_list("entity", "sha256").difference(recorded).iterator():
+        document = Document.objects.get(entity=entity, sha256=sha256)
+        yield f"The document {document} is marked as purged, with no purge in the trail."

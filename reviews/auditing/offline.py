@@ -7,16 +7,8 @@ import sys
 from pathlib import Path
 
 from reviews.auditing import archive, checks, seal
-from reviews.auditing.contents import (
-    MANIFEST,
-    SEAL,
-    Broken,
-    Contents,
-    Files,
-    Manifest,
-    parse,
-    sha256,
-)
+from reviews.auditing.contents import Broken, Contents, Manifest
+from reviews.auditing.manifest import verified
 
 _ALWAYS = """\
 Checked: every file against the sealed manifest; commands, evidence, documents, decisions,
@@ -63,11 +55,8 @@ def verify(path: Path, public_key: str | None) -> str:
     keys = [signing_key, *_keys("NEXT_SIGNING_KEY"), *retired] if signing_key else []
     try:
         files, litter = archive.read(path)
-        manifest = _sealed_manifest(files, public_key, keys)
-        _require_listed(files, manifest)
-        contents = Contents.of(files)
-        if first := next(checks.breaks(contents, signing_key, *keys), None):
-            raise Broken(first)
+        manifest, contents = verified(files, public_key, keys), Contents.of(files)
+        checks.require_whole(contents, signing_key, *keys)
     except Broken as broken:
         raise Broken(_printable(f"{path} does not verify. {broken}")) from None
     lines = [*map(_printable, _summary(contents, manifest, litter)), "", _ALWAYS]
@@ -82,29 +71,6 @@ def verify(path: Path, public_key: str | None) -> str:
 def _keys(variable: str) -> list[str]:
     given = os.environ.get(f"ERPCONTROL_{variable}", "").split(",")
     return [key.strip() for key in given if key.strip()]
-
-
-def _sealed_manifest(files: Files, public_key: str | None, keys: list[str]) -> Manifest:
-    manifest = parse(files, MANIFEST, Manifest)
-    if SEAL not in files:
-        raise Broken(f"{SEAL} is missing.")
-    if not seal.verifies(files[MANIFEST], files[SEAL], manifest.public_key):
-        raise Broken(f"{MANIFEST} or {SEAL} was changed.")
-    if public_key and manifest.public_key != public_key:
-        raise Broken(f"It was sealed with another key than --key: {manifest.public_key}.")
-    if keys and manifest.public_key not in map(seal.public_key, keys):
-        raise Broken("It was sealed with another key than ERPCONTROL_SIGNING_KEY gives.")
-    return manifest
-
-
-def _require_listed(files: Files, manifest: Manifest) -> None:
-    for name, expected in manifest.files.items():
-        if name not in files:
-            raise Broken(f"{name} is missing.")
-        if sha256(files[name]) != expected:
-            raise Broken(f"{name} was changed.")
-    if added := files.keys() - manifest.files.keys() - {MANIFEST, SEAL}:
-        raise Broken(f"{min(added)} was added.")
 
 
 def _summary(contents: Contents, manifest: Manifest, litter: list[str]) -> list[str]:

@@ -9,17 +9,8 @@ from ledger import access, audit, clock, keyring, signing
 from ledger.command import Command
 from ledger.models import Event, Role
 from ledger.refusals import Conflict, Refusal
-from reviews.auditing import archive, checks, collecting, seal
-from reviews.auditing.contents import (
-    MANIFEST,
-    SEAL,
-    Broken,
-    Contents,
-    Files,
-    Manifest,
-    as_file,
-    sha256,
-)
+from reviews.auditing import archive, checks, collecting, manifest
+from reviews.auditing.contents import MANIFEST, Broken, Contents, Files, as_file, sha256
 from reviews.intake.documents import content_of, purged_at
 from reviews.intake.reading import NotReadable
 from reviews.models import Case, Document
@@ -36,11 +27,13 @@ def package(user: User, case: Case) -> bytes:
         records |= collecting.citations(user, case)
         kept = [document for document in documents if not purged_at(document)]
     files = {name: as_file(record) for name, record in records.items()}
-    files |= {collecting.path_of(d): _read(d) for d in kept}  # storage may be a network away
+    for document in kept:  # after the lock: storage may be a network away
+        files[collecting.path_of(document)] = _read(document)
+        _require_bounded(files)
     files["README.txt"] = _readme(_checked(files))
-    files |= _seal(files, made_at.isoformat(timespec="seconds"), access.actor(user))
-    if sum(map(len, files.values())) > archive.MAX_BYTES:
-        raise Refusal(f"It would be over {archive.MAX_BYTES >> 20} MB, too large to verify.")
+    made = made_at.isoformat(timespec="seconds")
+    files |= manifest.sealing(files, made, access.actor(user), keyring.in_force())
+    _require_bounded(files)
     with access.locked(case.entity_id):
         data = {"manifest": sha256(files[MANIFEST])}
         audit.record(case.entity_id, "package.downloaded", access.actor(user), data, case.id)
@@ -58,12 +51,16 @@ def _read(document: Document) -> bytes:
         raise Conflict(f"The document {document.name} cannot be read from storage.") from None
 
 
+def _require_bounded(files: Files) -> None:
+    if sum(map(len, files.values())) > archive.MAX_BYTES:
+        raise Refusal(f"It would be over {archive.MAX_BYTES >> 20} MB, too large to verify.")
+
+
 def _checked(files: Files) -> Contents:
     try:
         contents = Contents.of(files)
         _require_no_gap(contents.case.entity)
-        if first := next(checks.breaks(contents, *keyring.held().values()), None):
-            raise Broken(first)
+        checks.require_whole(contents, *keyring.held().values())
         _require_keys_in_their_time(contents)
     except Broken as broken:
         raise Conflict(f"The case does not agree with the audit trail. {broken}") from None
@@ -95,16 +92,3 @@ def _readme(contents: Contents) -> bytes:
     bill = Command.model_validate(contents.revisions[-1].command).bill
     context = {"contents": contents, "bill": bill, "total": bill.show(bill.total)}
     return render_to_string("reviews/audit/README.txt", context).encode()
-
-
-def _seal(files: Files, made_at: str, made_by: str) -> Files:
-    key = keyring.in_force()
-    manifest = Manifest(
-        format=1,
-        made_at=made_at,
-        made_by=made_by,
-        public_key=seal.public_key(key),
-        files={name: sha256(content) for name, content in sorted(files.items())},
-    )
-    content = as_file(manifest.as_json())
-    return {MANIFEST: content, SEAL: seal.sign(content, key)}

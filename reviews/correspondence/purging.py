@@ -19,11 +19,12 @@ def due(entity: Entity, cutoff: dt.datetime, closed: QuerySet[Case]) -> QuerySet
     """`closed` are the cases past their period. A policy text holds until it is withdrawn."""
     recent = TextVersion.objects.filter(text=OuterRef("pk"), added_at__gte=cutoff)
     citations = Citation.objects.filter(version__text=OuterRef("pk"))
-    needed = citations.filter(~Q(case__in=closed) | Q(event__at__gte=cutoff))
+    case_closed = Exists(closed.filter(pk=OuterRef("case")))
+    needed = citations.filter(~case_closed | Q(event__at__gte=cutoff))
     return Text.objects.filter(
         ~Exists(recent),
         ~Exists(needed),
-        Q(case=None) | Q(case__in=closed),
+        Q(case=None) | case_closed,
         ~POLICY_TEXT | Q(withdrawn_at__lt=cutoff),
         entity=entity,
         purged_at=None,
@@ -44,7 +45,7 @@ def undeleted() -> QuerySet[Text]:
 
 def delete_files() -> None:
     """After the events have committed. What storage refuses is tried again at the next purge."""
-    if texts := list(undeleted()):
+    if texts := list(undeleted().only("pk")):
         index.forget_deleted()
     for text in texts:
         try:

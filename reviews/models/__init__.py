@@ -5,6 +5,7 @@ from reviews.models.documents import Document
 from reviews.models.explanations import Explanation
 from reviews.models.imports import Import
 from reviews.models.inbox import Arrival
+from reviews.models.purging import PurgeMark
 from reviews.models.shadow import Comparison
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "Explanation",
     "Import",
     "Proposal",
+    "PurgeMark",
     "Rejection",
     "Status",
     "Text",

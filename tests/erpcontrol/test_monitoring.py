@@ -17,6 +17,7 @@ from ledger import liveness, tasks
 from ledger.models import Breach
 from ledger.states import State
 from ledger.writing import sweep
+from reviews import overreach
 from tests.installation import eventually
 from tests.processes.company import running_company
 
@@ -70,7 +71,9 @@ def test_metrics_follow_an_operation_through_doubt(world, scrape):
     world.work()
     world.clock.advance(hours=2)
     liveness.beat("beat", "beat")
+    overreach.record(world.token, "propose", "DE01")
     now = values(scrape())
+    assert (now["token_refusals", "US01"], now["token_refusals", "DE01"]) == (0, 1)
     assert (now["unknown_operations", "US01"], now["unknown_operations", "DE01"]) == (1, 0)
     assert now["unknown_oldest_seconds", "US01"] // 3600 == 2
     assert now["unresolved_operations", "US01", "unknown"] == now["unsent_mails", "US01"] == 1

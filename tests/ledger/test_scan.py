@@ -7,10 +7,13 @@ import pytest
 from ledger import breaches
 from ledger.audit.verify import breaks
 from ledger.compare import fingerprint
+from ledger.erp.port import Unreadable
 from ledger.erp.rest import RestReader
-from ledger.models import Breach, Watch
+from ledger.models import Breach, Entity, Operation, Watch
 from ledger.refusals import Conflict, Forbidden, Refusal
 from ledger.resolving import doubt, found
+from ledger.writing import scan
+from ledger.writing.sifting import worth_a_look
 from reviews.models import Case
 from tests.world import by_hand
 
@@ -42,6 +45,34 @@ def test_a_quiet_erp_raises_nothing(world):
     world.scan()
     assert (world.outcome(operation)[0], open_breaches()) == ("confirmed", [])
     assert operation.observations.count() == observations
+
+
+def test_a_bill_as_we_wrote_it_or_are_writing_it_needs_no_lock(world):
+    world.confirmed()
+    entity = Entity.objects.get(pk="US01")
+    ours = entity.reader().bill("B1001")
+    changes = [{"id": "B2"}, {"id": "B2", "void": True}, {"id": "B2", "operation": str(uuid4())}]
+    second, void, anothers = (ours.model_copy(update=change) for change in changes)
+    assert worth_a_look(entity, [ours, second]) == [second]
+    Operation.objects.update(state="dispatching", erp_id="", fingerprint="")
+    assert worth_a_look(entity, [ours, void, anothers]) == [void, anothers]
+
+
+def test_a_list_that_fails_half_way_is_read_again_whole(world, monkeypatch):
+    def cut_short(reader, since):
+        yield reader.bill("B1001")
+        raise Unreadable("The second page timed out.")
+
+    for number in "12":
+        world.erp.enter_bill("US01", by_hand(number, write_key=number))
+    monkeypatch.setattr(scan, "BATCH", 1)
+    with monkeypatch.context() as failing:
+        failing.setattr(RestReader, "bills_changed", cut_short)
+        world.clock.advance(minutes=1)
+        world.scan()
+    assert "second page" in Watch.objects.get(entity="US01").error
+    world.scan()
+    assert sorted(open_breaches()) == [("unapproved", "B1001"), ("unapproved", "B1002")]
 
 
 def test_a_void_by_hand_is_no_breach(world):

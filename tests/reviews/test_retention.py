@@ -7,15 +7,16 @@ from django.core.management import CommandError, call_command
 from django.db import IntegrityError, transaction
 
 from ledger import clock
-from ledger.models import Breach, Entity, Event
+from ledger.models import Breach, Entity, Event, Operation
 from ledger.refusals import Conflict
-from reviews import deciding, proposing, retention
+from reviews import deciding, proposing, retention, withdrawing
 from reviews.auditing import offline, packing
 from reviews.auditing.live import breaks
 from reviews.intake import documents
 from reviews.invoice import Invoice
-from reviews.models import Proposal
+from reviews.models import Proposal, PurgeMark
 from reviews.models.documents import Custody
+from reviews.models.inbox import Arrival
 from reviews.retention import Tally
 from tests.reviews.auditing.conftest import SAMPLE
 from tests.world import invoice
@@ -99,6 +100,63 @@ def test_nothing_undecided_unresolved_or_recent_is_purged(world, document):
 
     assert [world.outcome(each)[0] for each in (unknown, ready)] == ["unknown", "ready"]
     assert (purged(), documents.content_of(document)) == ({rejected}, CONTENT)
+
+
+def test_a_withdrawn_case_is_purged_and_packed_like_any_other(world, document, tmp_path):
+    proposal = propose(world, 1, document)
+    world.approve(proposal)
+    withdrawing.withdraw(world.user("clerk"), proposal.case, proposal.digest, "Sent twice.")
+    world.clock.advance(days=31)
+    assert retention.purge_due() == {"US01": Tally(1, 1)}
+    (path := tmp_path / "p.zip").write_bytes(packing.package(world.user("auditor"), proposal.case))
+    assert "Operations: cancelled." in offline.verify(path, None)
+    with zipfile.ZipFile(path) as package:
+        assert "Sent twice." in package.read("events.json").decode()
+    assert list(breaks({})) == []
+
+
+def test_the_hourly_purge_comes_back_for_whatever_it_had_to_leave(world, document, monkeypatch):
+    def hourly_after(days):
+        world.clock.advance(days=days)
+        retention.purge_newly_due()
+        return purged()
+
+    monkeypatch.setattr(retention, "IDS_AT_ONCE", 1)
+    changed, breached = propose(world, 1, document), propose(world, 2)
+    operations = [world.approve(changed), world.approve(breached)]
+    world.work()
+    facts = {"kind": "second_bill", "with_state": False, "found_at": clock.now()}
+    Breach.objects.create(entity_id="US01", operation=operations[1], **facts)
+    undecided, rejected = propose(world, 3), reject(world, propose(world, 4))
+    assert hourly_after(20) == set()
+    Operation.objects.filter(pk=operations[0].pk).update(changed_at=clock.now())
+    assert (hourly_after(11), stored(document)) == ({rejected}, True)
+    reject(world, undecided)
+    Breach.objects.update(closed_at=clock.now())
+    assert (hourly_after(20), stored(document)) == ({rejected, changed}, False)
+    assert hourly_after(11) == {rejected, changed, undecided, breached}
+
+
+def test_the_hourly_purge_waits_for_a_document_in_the_inbox(world, document):
+    Arrival.objects.create(
+        document=document, entity_id="US01", state="unreadable", arrived_at=clock.now()
+    )
+    for state in ("unreadable", "dismissed"):
+        Arrival.objects.update(state=state)
+        world.clock.advance(days=31)
+        retention.purge_newly_due()
+        assert stored(document) == (state == "unreadable")
+
+
+def test_only_the_command_searches_before_the_mark(world, document):
+    proposal = reject(world, propose(world, 1, document))
+    world.clock.advance(days=1)
+    PurgeMark.objects.create(entity_id="US01", reached=clock.now())
+    world.clock.advance(days=31)
+    retention.purge_newly_due()
+    assert purged() == set()
+    call_command("purge")
+    assert purged() == {proposal}
 
 
 def test_a_case_reopened_while_the_purge_waits_for_the_lock_is_kept(world, document, monkeypatch):

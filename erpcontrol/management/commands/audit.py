@@ -1,12 +1,15 @@
 import json
 from argparse import ArgumentParser
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandError
+from django.db import connection, transaction
 from pydantic import TypeAdapter, ValidationError
 
 from erpcontrol import preflight
+from erpcontrol.management import progress
 from erpcontrol.management.base import LedgerCommand
 from ledger import audit, keyring
 from ledger.models import Event
@@ -43,7 +46,11 @@ class Command(LedgerCommand):
 
 
 def _trail(heads: Heads) -> str:
-    if first := next(breaks(heads), None):
+    # Outside a transaction PostgreSQL copies a whole result before it gives the first row.
+    # On SQLite, a transaction would stop every write.
+    with transaction.atomic() if connection.vendor == "postgresql" else nullcontext():
+        first = next(breaks(heads, progress.shown), None)
+    if first:
         raise CommandError(f"The trail is broken. {first}")
     return f"The trail is whole: {Event.objects.count():,} events."
 

@@ -6,6 +6,7 @@ from django.core.management.base import CommandError
 from django.db import connection
 
 from erpcontrol import moving, preflight
+from erpcontrol.management import progress
 from erpcontrol.management.base import LedgerCommand
 
 
@@ -19,6 +20,6 @@ class Command(LedgerCommand):
         if connection.vendor != "postgresql":
             raise CommandError("Set DATABASE_URL to the PostgreSQL database to move into.")
         preflight.require_migrated()
-        rows = moving.move(file, self.actor)
+        rows = moving.move(file, self.actor, progress.shown)
         self.stdout.write(f"Moved {rows:,} rows, and the trail verifies.")
         self.stdout.write(f"{file} can still be read, but can no longer approve or send.")

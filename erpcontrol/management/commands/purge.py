@@ -4,6 +4,7 @@ from typing import Any
 from django.core.management.base import CommandError
 
 from erpcontrol import preflight
+from erpcontrol.management import progress
 from erpcontrol.management.base import LedgerCommand
 from reviews import retention
 
@@ -17,7 +18,7 @@ class Command(LedgerCommand):
     def handle(self, *args: Any, dry_run: bool, **options: Any) -> None:
         preflight.require_ledger()
         preflight.require_migrated()
-        tallies = retention.due() if dry_run else retention.purge_due(self.actor)
+        tallies = retention.due() if dry_run else retention.purge_due(self.actor, progress.shown)
         lines = [
             f"{entity}: {'would purge' if dry_run else 'purged'} evidence of revisions: "
             f"{tally.revisions:,}; documents: {tally.documents:,}."

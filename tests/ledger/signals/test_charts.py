@@ -25,6 +25,12 @@ def test_time_to_reconcile_is_a_median_and_never_a_false_zero():
     assert chart("Time to reconcile") == ("–", "no doubt has ended", {})
 
 
+def test_a_span_counts_for_each_of_its_operations():
+    spans = [Span("US01", 200, 3), Span("DE01", 100, 2), Span("US01", 7300)]
+    said = ("6", "in doubt, the oldest for 2 h", {"< 5 min": 5, "< 4 h": 1})
+    assert chart("Unknown operations", unknown=spans) == said
+
+
 def test_rare_causes_share_a_bar():
     counts = {"expired": 2, "order_changed": 9, "revised": 5, "paid": 1, "duplicate": 3}
     tallies = [Tally("US01", NOW.date(), cause, count) for cause, count in counts.items()]
@@ -49,6 +55,6 @@ def test_the_dashboard_says_in_words_what_each_chart_draws(world, unknown):
     world.clock.advance(hours=2)
     page = world.browser("operator").get("/operations/").text
     described = re.findall(r'<svg [^>]*role="img" aria-label="(.*?)"', page)
-    assert len(described) == 6
+    assert len(described) == 7
     assert "under 1 h: 0; under 4 h: 1;" in described[0]
     assert "style=" not in page

@@ -9,7 +9,8 @@ from ledger import clock
 from ledger.models import Approval, Entity, Event, Operation
 from ledger.refusals import Conflict
 from ledger.resolving import handling
-from ledger.signals.measures import Signals, measure
+from ledger.signals.measures import Signals, measure, total
+from reviews import overreach
 from tests.world import VENDOR, by_hand, triggers_lifted
 
 NOTHING = Signals(*[()] * 8)
@@ -91,6 +92,23 @@ def test_what_is_open_outlasts_the_window_and_the_rest_does_not(world, unknown, 
     assert later.breaches == later.linked == ()
 
 
+def test_a_tokens_refused_attempts_count_where_it_aimed_them(world):
+    for aimed_at in ("DE01", "DE01", "nowhere"):
+        overreach.record(world.token, "propose", aimed_at)
+    assert (total(signals("DE01").refused), total(signals().refused)) == (2, 1)
+    world.clock.advance(days=2)
+    assert signals("DE01", "US01").refused == ()
+
+
+def test_unknown_operations_of_like_age_share_a_span(world):
+    for number, wait in enumerate([30, 2, 1]):
+        world.stock(f"PO{number}")
+        world.unknown("lose_request", f"B{number}", str(number + 1), order=f"PO{number}")
+        world.clock.advance(hours=wait)
+    spans = sorted((span.seconds // 3600, span.count) for span in signals().unknown)
+    assert spans == [(3, 2), (33, 1)]
+
+
 def test_other_entities_see_none_of_it(world, unknown, mismatched):
     assert signals("DE01") == signals("no such entity") == NOTHING
 
@@ -98,7 +116,7 @@ def test_other_entities_see_none_of_it(world, unknown, mismatched):
 def test_the_same_few_queries_for_any_number_of_entities(world, django_assert_num_queries):
     entities, now = list(Entity.objects.all()), clock.now()
     for some in (entities[:1], entities):
-        with django_assert_num_queries(6):
+        with django_assert_num_queries(7):
             measure(some, now, now)
 
 
@@ -113,5 +131,5 @@ def test_no_query_walks_history(world, count):
         for sql in [query["sql"] for query in queries]
     ]
     assert not [plan for plan in plans if "SCAN" in plan]
-    for bound, times in {"changed_at>?": 3, "state=?": 1, "number>?": 1}.items():
+    for bound, times in {"changed_at>?": 2, "reconciled_at>?": 1, " at>?": 1, "state=?": 1}.items():
         assert sum(bound in plan for plan in plans) == times, plans
