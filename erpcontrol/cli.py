@@ -13,6 +13,7 @@ usage: erpcontrol COMMAND [ARGUMENTS]
   web | worker | beat           each as a process of its own, in production
   apply SETUP.toml              create or update destinations, entities and users
   token create NAME --entity E  print a new proposer token
+  mcp [--url URL]               MCP over stdio, relayed to a server; needs ERPCONTROL_TOKEN
   reset_second_factor USER      for a lost phone; needs --reason
   contract DESTINATION          try an ERP's test environment against the write protocol
   match CASE.json               judge an invoice against its records; needs no database
@@ -46,6 +47,10 @@ def main() -> None:
             from erpcontrol import evaluate
 
             evaluate.main(arguments)
+        case ["mcp", *arguments]:  # runs beside the agent, where there may be no installation
+            from erpcontrol.mcp import relay
+
+            relay.main(arguments)
         case ["drill", *arguments]:  # must choose its own settings before Django reads the user's
             from erpcontrol.drill import command
 

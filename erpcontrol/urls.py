@@ -4,6 +4,7 @@ from django.urls import URLPattern, include, path
 from erpcontrol import navigation
 from erpcontrol.api import api
 from erpcontrol.demo.views import scripted_agent
+from erpcontrol.mcp import endpoint
 from ledger.signals import strip
 
 api_urls = api.urls
@@ -20,4 +21,5 @@ urlpatterns = [
     path("demo/agent", scripted_agent, name="scripted-agent"),
     path("operations/health", strip.refresh, name="health-strip"),
     path("api/v1/", api_urls),
+    path("mcp", endpoint.serve, name="mcp"),
 ]

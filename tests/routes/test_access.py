@@ -33,7 +33,7 @@ def test_every_action_on_an_operation_has_a_rule():
 
 def test_only_routes_that_take_no_session_skip_the_csrf_check():
     exempt = {route for route, view in urlconf.views() if getattr(view, "csrf_exempt", False)}
-    assert exempt and {route for route in exempt if not route.startswith("/api/")} == set()
+    assert {route for route in exempt if not route.startswith("/api/")} == {"/mcp"}
 
 
 def _declared(made):
