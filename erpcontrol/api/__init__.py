@@ -4,12 +4,25 @@ Each route is a plain function of a request that has `auth`. It audits its own r
 its own limits, so another way in may call it directly.
 """
 
+from functools import partial
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
+from django.urls import URLPattern, URLResolver, path
 from ninja import NinjaAPI
 
-from erpcontrol.api import cases, changes, correspondence, documents, lookups, problems, proposals
+from erpcontrol.api import (
+    cases,
+    changes,
+    correspondence,
+    describing,
+    documents,
+    lookups,
+    problems,
+    proposals,
+    reference,
+    strays,
+)
 from erpcontrol.api.bearer import Bearer
 from erpcontrol.api.idempotency import REPLAYED
 
@@ -21,10 +34,30 @@ class Api(NinjaAPI):
             response[REPLAYED] = "true"
         return response
 
+    def get_openapi_schema(self, **options: Any) -> Any:
+        return describing.completed(super().get_openapi_schema(**options))
 
+    @property
+    def urls(self) -> tuple[list[URLResolver | URLPattern], str, str]:
+        """With the docs page, and a problem in place of any error page."""
+        routes, app, namespace = super().urls
+        routes.pop()  # ninja's root, which answers with a page
+        routes += [
+            path("docs", partial(reference.page, api=self), name="docs"),
+            path("", strays.no_route, name="api-root"),
+            path("<path:rest>", strays.no_route),
+        ]
+        for route in routes:
+            if isinstance(route, URLPattern):
+                route.callback = strays.guarded(route.callback)
+        return routes, app, namespace
+
+
+# Ninja's own docs page runs scripts that the content security policy forbids.
 api = Api(
     title="erpcontrol", version="1", auth=Bearer(), parser=problems.StrictJson(), docs_url=None
 )
+api.add_decorator(strays.known_filters_only)
 api.add_router("", lookups.router)
 api.add_router("", correspondence.router)
 api.add_router("", proposals.router)

@@ -7,7 +7,7 @@ from django.db.models import F, Q, QuerySet
 from ninja import Router
 
 from erpcontrol.api import paging, scope
-from erpcontrol.api.fields import CaseId, TokenRequest, said, untrusted
+from erpcontrol.api.fields import CaseId, TokenRequest, in_query, said, untrusted
 from erpcontrol.api.problems import READING, or_problems
 from erpcontrol.api.replies import ProposalOut, all_shown, shown
 from erpcontrol.limits import threads
@@ -49,17 +49,19 @@ class CasePage(paging.Page):
 def list_cases(
     request: TokenRequest,
     *,
-    entity: Annotated[Name | None, said("One entity, in place of all the token's.", "US01")] = None,
+    entity: Annotated[
+        Name | None, in_query("One entity, in place of all the token's.", "US01")
+    ] = None,
     status: Annotated[
-        Literal["open", "approved", "rejected", "withdrawn"] | None, said("What was decided.")
+        Literal["open", "approved", "rejected", "withdrawn"] | None, in_query("What was decided.")
     ] = None,
-    verdict: Annotated[Verdict | None, said("The worst finding.")] = None,
-    state: Annotated[State | None, said("The state of its operation.")] = None,
-    vendor: Annotated[Name | None, said("The vendor's id in the ERP.", "V042")] = None,
+    verdict: Annotated[Verdict | None, in_query("The worst finding.")] = None,
+    state: Annotated[State | None, in_query("The state of its operation.")] = None,
+    vendor: Annotated[Name | None, in_query("The vendor's id in the ERP.", "V042")] = None,
     invoice: Annotated[
-        Name | None, said("Its number, case, punctuation and leading zeros aside.", "INV8420")
+        Name | None, in_query("Its number, case, punctuation and leading zeros aside.", "INV8420")
     ] = None,
-    asked: Annotated[bool, said("Only those where a reviewer's question waits.")] = False,
+    asked: Annotated[bool, in_query("Only those where a reviewer's question waits.")] = False,
     cursor: paging.Cursor = None,
     limit: paging.Limit = paging.DEFAULT_LIMIT,
 ) -> CasePage:
@@ -93,9 +95,10 @@ def get_case(
     request: TokenRequest,
     case: CaseId,
     wait: Annotated[
-        int, said(f"Seconds to wait for a change. More than {MAX_WAIT} counts as that.", 20, ge=0)
+        int,
+        in_query(f"Seconds to wait for a change. More than {MAX_WAIT} counts as that.", 20, ge=0),
     ] = 0,
-    since: Annotated[str | None, said("The `version` that you have.", max_length=100)] = None,
+    since: Annotated[str | None, in_query("The `version` that you have.", max_length=100)] = None,
 ) -> CaseOut:
     """With `wait`, answers as soon as `version` differs from `since`, or when the time is up.
 

@@ -8,7 +8,7 @@ from ninja import Router, Schema
 
 from erpcontrol.api import paging, scope
 from erpcontrol.api.documents import FlagOut
-from erpcontrol.api.fields import TokenRequest, said, untrusted
+from erpcontrol.api.fields import TokenRequest, in_query, said, untrusted
 from erpcontrol.api.problems import READING, or_problems
 from ledger import access
 from ledger.models import Role
@@ -48,16 +48,18 @@ def search_correspondence(
     request: TokenRequest,
     q: Annotated[
         str,
-        said(
+        in_query(
             "Words that must all occur.", "surcharge", min_length=1, max_length=searching.MAX_QUERY
         ),
     ],
     *,
-    entity: Annotated[Name | None, said("One entity, in place of all the token's.", "US01")] = None,
-    vendor: Annotated[Name | None, said("Only texts about this vendor.", "V042")] = None,
-    order: Annotated[Name | None, said("Only texts about this order.")] = None,
+    entity: Annotated[
+        Name | None, in_query("One entity, in place of all the token's.", "US01")
+    ] = None,
+    vendor: Annotated[Name | None, in_query("Only texts about this vendor.", "V042")] = None,
+    order: Annotated[Name | None, in_query("Only texts about this order.")] = None,
     cursor: paging.Cursor = None,
-    limit: paging.Limit = 20,
+    limit: paging.Limit = paging.DEFAULT_LIMIT,
 ) -> PassagePage:
     """Passages of e-mails, letters and notes. Restricted texts are never among them."""
     seen = paging.position("correspondence", cursor) or []

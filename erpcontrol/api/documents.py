@@ -5,10 +5,11 @@ import hashlib
 from typing import Annotated
 from uuid import UUID
 
-from ninja import File, Form, Router, Schema, Status, UploadedFile
+from ninja import Form, Router, Schema, Status, UploadedFile
+from ninja.params.functions import File
 
 from erpcontrol.api import advice, idempotency, scope
-from erpcontrol.api.fields import EntityCode, Next, Settled, TokenRequest, said, untrusted
+from erpcontrol.api.fields import TokenRequest, in_path, is_settled, next_step, said, untrusted
 from erpcontrol.api.idempotency import Done
 from erpcontrol.api.problems import READING, WRITING, or_problems
 from ledger import access, clock
@@ -17,15 +18,18 @@ from ledger.values import Json
 from reviews.inbox import readings, receiving
 from reviews.intake import documents
 from reviews.intake.reading import Fields
+from reviews.invoice import Name
 from reviews.models import Document
 from reviews.models.inbox import Stage
 from reviews.readers import stored
 
 router = Router(tags=["Documents"])
 
+FILE = f"One file, of up to {documents.MAX_KEPT_MEGABYTES} MB."
+
 
 class Upload(Schema):
-    entity: EntityCode
+    entity: Name = said("The legal company's code.", "US01")
     corrects: UUID | None = said("The case whose document this replaces.", default=None)
 
 
@@ -54,8 +58,8 @@ class DocumentOut(Schema):
     case: UUID | None = said("Its case, or the one that has the same invoice.")
     proposal: UUID | None = said("The newest that rests on this document.")
     url: str = said("Its page, for a person.", "https://erpcontrol.example/documents/ID/")
-    next: Next
-    settled: Settled
+    next: str = next_step(advice.DOCUMENT["reading"].next)
+    settled: bool = is_settled(False)
 
 
 @router.post(
@@ -65,7 +69,10 @@ class DocumentOut(Schema):
     summary="Upload a document",
 )
 def upload(
-    request: TokenRequest, sent: Form[Upload], file: File[UploadedFile], key: idempotency.Key = None
+    request: TokenRequest,
+    sent: Form[Upload],
+    file: Annotated[UploadedFile, File(description=FILE)],
+    key: idempotency.Key = None,
 ) -> Status[DocumentOut]:
     """Keeps a PDF, picture, e-invoice or e-mail. A worker reads it, and proposes what is certain.
 
@@ -104,7 +111,7 @@ def receive(
     summary="Read a document",
 )
 def get_document(
-    request: TokenRequest, document_id: Annotated[UUID, said("A document's `id`.")]
+    request: TokenRequest, document_id: Annotated[UUID, in_path("A document's `id`.")]
 ) -> DocumentOut:
     """What was read from it, and the case that it led to."""
     arrival = scope.arrival(request.auth, document_id)

@@ -7,7 +7,7 @@ from typing import Annotated
 from ninja import Router, Schema
 
 from erpcontrol.api import paging, scope
-from erpcontrol.api.fields import EntityCode, TokenRequest, said
+from erpcontrol.api.fields import EntityCode, TokenRequest, in_query, said
 from erpcontrol.api.paging import DEFAULT_LIMIT, Cursor, Limit, Page
 from erpcontrol.api.problems import READING, Missing, or_problems
 from erpcontrol.api.records import BillOut, OrderOut, ReceiptOut, VendorOut
@@ -71,8 +71,8 @@ def find_vendors(
     request: TokenRequest,
     entity: EntityCode,
     *,
-    search: Annotated[Name | None, said("Part of a name.", "Alderwick")] = None,
-    id: Annotated[Name | None, said("One vendor's id, in place of `search`.")] = None,
+    search: Annotated[Name | None, in_query("Part of a name, id or tax id.", "Alderwick")] = None,
+    id: Annotated[Name | None, in_query("One vendor's id, in place of `search`.")] = None,
     cursor: Cursor = None,
     limit: Limit = DEFAULT_LIMIT,
 ) -> VendorPage:
@@ -97,7 +97,9 @@ def find_vendors(
     summary="Read an order",
 )
 def get_order(
-    request: TokenRequest, entity: EntityCode, id: Annotated[Name, said("The order's id.", "PO17")]
+    request: TokenRequest,
+    entity: EntityCode,
+    id: Annotated[Name, in_query("The order's id.", "PO17")],
 ) -> OrderOut:
     """A purchase order, with each line's price and what has been billed on it."""
     with _asking(request, "look up an order", entity):
@@ -115,7 +117,7 @@ def get_order(
 def list_receipts(
     request: TokenRequest,
     entity: EntityCode,
-    order: Annotated[Name, said("The order's id.", "PO17")],
+    order: Annotated[Name, in_query("The order's id.", "PO17")],
     *,
     cursor: Cursor = None,
     limit: Limit = DEFAULT_LIMIT,
@@ -140,9 +142,9 @@ def find_bills(
     request: TokenRequest,
     entity: EntityCode,
     *,
-    vendor: Annotated[Name | None, said("The vendor's id.", "V042")] = None,
-    invoice: Annotated[Name | None, said("With `vendor`: the supplier's number.")] = None,
-    id: Annotated[Name | None, said("One bill's id, in place of `vendor`.")] = None,
+    vendor: Annotated[Name | None, in_query("The vendor's id.", "V042")] = None,
+    invoice: Annotated[Name | None, in_query("With `vendor`: the supplier's number.")] = None,
+    id: Annotated[Name | None, in_query("One bill's id, in place of `vendor`.")] = None,
     cursor: Cursor = None,
     limit: Limit = DEFAULT_LIMIT,
 ) -> BillPage:

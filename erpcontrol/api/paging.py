@@ -6,13 +6,13 @@ from typing import Annotated, Protocol, TypeVar
 from django.core import signing
 from ninja import Schema
 
-from erpcontrol.api.fields import said
+from erpcontrol.api.fields import in_query, said
 from ledger.refusals import Refusal
 
 DEFAULT_LIMIT, MAX_LIMIT = 50, 200
 
-Cursor = Annotated[str | None, said("The `next_cursor` of the page before.", max_length=2000)]
-Limit = Annotated[int, said("The most items on a page.", 20, ge=1, le=MAX_LIMIT)]
+Cursor = Annotated[str | None, in_query("The `next_cursor` of the page before.", max_length=2000)]
+Limit = Annotated[int, in_query("The most items on a page.", 20, ge=1, le=MAX_LIMIT)]
 
 
 class Page(Schema):

@@ -15,7 +15,7 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 from ninja.parser import Parser
 
 from erpcontrol.api import advice
-from erpcontrol.api.fields import Next, said, untrusted
+from erpcontrol.api.fields import next_step, said, untrusted
 from erpcontrol.api.idempotency import StillRunning
 from ledger.refusals import Refusal
 from ledger.values import Json, worded
@@ -45,7 +45,7 @@ class Problem(Schema):
     title: str = said("The status in words.", "Conflict")
     status: int = said("The HTTP status.", 409)
     detail: str = untrusted("The cause.", "The case has changed since you read it. Read it again.")
-    next: Next
+    next: str = next_step(advice.PROBLEM[409])
     errors: list[FieldError] = said(f"On a 422: up to {MAX_ERRORS} bad fields.", default=[])
     retry_after: int | None = said("Seconds after which the same request may do.", default=None)
     case: str | None = said("On a 409: the case that is in the way.", default=None)

@@ -7,8 +7,8 @@ from uuid import UUID
 from ninja import Router, Schema, Status
 
 from erpcontrol.api import advice, idempotency, scope
-from erpcontrol.api.fields import Next, said
 from erpcontrol.api.fields import TokenRequest as TokenRequest
+from erpcontrol.api.fields import in_path, next_step, said
 from erpcontrol.api.idempotency import Done
 from erpcontrol.api.problems import READING, WRITING, or_problems
 from erpcontrol.api.replies import VERDICTS, FindingOut, shown
@@ -29,7 +29,7 @@ class MatchOut(Schema):
     verdict: Verdict = said(VERDICTS, "review")
     findings: list[FindingOut] = said("All that matching noticed, holds first.")
     case: UUID | None = said("The case that this invoice already has, if any.")
-    next: Next
+    next: str = next_step(advice.TRIED["review"])
 
 
 @router.post(
@@ -92,7 +92,7 @@ def propose(
     summary="Read a proposal",
 )
 def get_proposal(
-    request: TokenRequest, proposal_id: Annotated[UUID, said("A proposal's `id`.")]
+    request: TokenRequest, proposal_id: Annotated[UUID, in_path("A proposal's `id`.")]
 ) -> ProposalOut:
     """One revision. To follow an invoice through its revisions, read its case."""
     return shown(request, scope.proposal(request.auth, proposal_id))

@@ -11,7 +11,7 @@ from ninja import Schema
 
 from erpcontrol.api import advice
 from erpcontrol.api.advice import Standing
-from erpcontrol.api.fields import CaseId, Next, Settled, said, untrusted
+from erpcontrol.api.fields import is_settled, next_step, said, untrusted
 from ledger.command import Verdict
 from ledger.findings import Level
 from ledger.models import Operation
@@ -41,7 +41,7 @@ class OperationOut(Schema):
 
 class ProposalOut(Schema):
     id: UUID = said("This proposal: one revision of a case, never edited.")
-    case: CaseId
+    case: UUID = said("Its case: one invoice, through all of its revisions.")
     revision: int = said("Its place in the case, from 1.", 1)
     latest: UUID = said("The case's newest proposal: this one, unless superseded.")
     status: Standing = said("What people have decided. The write itself is in `operation`.")
@@ -59,8 +59,8 @@ class ProposalOut(Schema):
     question: str | None = said("A reviewer's question that waits for your answer.")
     rejection: str | None = said("The reviewer's reason, if this proposal was rejected.")
     operation: OperationOut | None = said("The write to the ERP. Null until it is approved.")
-    next: Next
-    settled: Settled
+    next: str = next_step(advice.OPEN["review"].next)
+    settled: bool = is_settled(False)
     version: str = said(
         "Changes whenever this reply would. Send it as `since`.", "5d41402abc4b2a76"
     )
@@ -71,10 +71,12 @@ def shown(request: HttpRequest, proposal: Proposal) -> ProposalOut:
 
 
 def all_shown(request: HttpRequest, proposals: Sequence[Proposal]) -> list[ProposalOut]:
-    """In at most three queries, and in none for proposals that are open."""
+    """In at most three queries, and in none for first revisions that are open."""
     closed = [each for each in proposals if _status(each) != Status.OPEN]
-    written = Operation.objects.filter(digest__in=[each.digest for each in closed])
-    operations = {each.digest: each for each in written.defer("stored_command")}
+    with_a_past = [each.case_id for each in proposals if each.revision > 1 or each in closed]
+    written = Operation.objects.filter(case_id__in=with_a_past).defer("stored_command")
+    operations = {each.digest: each for each in written}
+    late = {each.case_id for each in written if each.state == State.LATE}
     unapproved = [each for each in closed if _status(each) != Status.APPROVED]
     reasons = dict(
         Rejection.objects.filter(proposal__in=unapproved).values_list("proposal", "reason")
@@ -83,8 +85,15 @@ def all_shown(request: HttpRequest, proposals: Sequence[Proposal]) -> list[Propo
     newest = Proposal.objects.filter(case__in=moved_on, revision=F("case__revision"))
     latest = dict(newest.values_list("case", "pk"))
     return [
-        _shown(request, it, latest.get(it.case_id), operations.get(it.digest), reasons.get(it.pk))
-        for it in proposals
+        _shown(
+            request,
+            each,
+            latest.get(each.case_id),
+            operations.get(each.digest),
+            reasons.get(each.pk),
+            late=each.case_id in late,
+        )
+        for each in proposals
     ]
 
 
@@ -99,11 +108,13 @@ def _shown(
     latest: UUID | None,
     operation: Operation | None,
     rejection: str | None,
+    late: bool,
 ) -> ProposalOut:
     case, command, status = proposal.case, proposal.stored_command, _status(proposal)
     bill, void = command["bill"], case.kind == "void"
     question = case.question if status == "open" else ""
-    state = State(operation.state) if operation else None
+    # Any revision's late bill is in the ERP, whatever became of this revision.
+    state = State.LATE if late else State(operation.state) if operation else None
     told = advice.for_proposal(status, command["verdict"], state, asked=bool(question), void=void)
     latest, write = latest or proposal.id, _operation(operation) if operation else None
     # All the rest follows from the proposal, which never changes.
@@ -130,7 +141,7 @@ def _shown(
         operation=write,
         next=told.next,
         settled=told.settled,
-        version=digest([*changing, rejection])[:16],
+        version=digest([*changing, rejection, told.next])[:16],
     )
 
 

@@ -41,12 +41,11 @@ def _caller(request: HttpRequest) -> tuple[str, object]:
 def _refuse(request: HttpRequest, limit: str, wait: int) -> HttpResponse:
     why = f"The limit is {limit}. Nothing was done. Try again in {wait} s."
     if _for_programs(request):
-        response = problems.problem(429, why)
-    else:
-        response = HttpResponse(render_to_string("signin/slow_down.html", {"why": why}), status=429)
+        return problems.later(429, why, wait)
+    response = HttpResponse(render_to_string("signin/slow_down.html", {"why": why}), status=429)
     response["Retry-After"] = wait
     return response
 
 
 def _for_programs(request: HttpRequest) -> bool:
-    return request.path_info.startswith("/api/")
+    return request.path_info.startswith(("/api/", "/mcp"))
