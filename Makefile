@@ -8,23 +8,29 @@ SEED ?= 1
 
 BIN := .venv/bin
 TRYTON := .cache/tryton
+PEERS := .cache/bench
+UV := .cache/uv/tried
 NPM := npm install --silent --ignore-scripts --no-audit --no-fund --no-package-lock --prefix
+CONDA := micromamba create -y -q -c conda-forge -p
 # Bytecode is made for what is imported, when it first is. The tests start hundreds of processes.
 unexport PYTHONDONTWRITEBYTECODE
 PIP := -m pip install --quiet --disable-pip-version-check --no-compile
-PARALLEL := --numprocesses=$(JOBS) --dist=loadfile
-SAME_ON_ANY_DATABASE := $(addprefix --ignore=tests/, contract netsuite sap erpcontrol/drill \
+# Other libraries bring plugins too, and each test process would take seconds to load them.
+PYTEST := $(BIN)/pytest --disable-plugin-autoload -p django -p hypothesispytest -p xdist
+PARALLEL = --numprocesses=$(JOBS) --dist=loadfile --no-loadscope-reorder
+SAME_ON_ANY_DATABASE := --database-only $(addprefix --ignore=tests/, contract netsuite sap erpcontrol/drill \
 	erpcontrol/sandbox reviews/evaluation reviews/layout reviews/readers)
 REAL_DRILL := erpcontrol drill --real --operations 60 --seed $(SEED)
 
 .PHONY: help setup fmt lint test test-postgres test-browser test-tryton test-services
 .PHONY: check-wheel servers test-slow test-integration demo screenshots drill drill-simulated drill-real drill-postgres
+.PHONY: bench bench-scale
 
 help:
 	@echo "make demo [PORT=8000]  serve the product with a sandbox ERP and sample cases"
 	@echo "make test              run the tests that need only Python"
 	@echo "Also: setup, fmt, lint, test-postgres, test-browser, test-tryton, test-services,"
-	@echo "      test-slow, test-integration, drill, screenshots"
+	@echo "      test-slow, test-integration, drill, bench, bench-scale, screenshots"
 
 demo: .venv/runtime-installed
 	@exec $(BIN)/erpcontrol demo --port $(PORT)
@@ -46,29 +52,30 @@ lint: setup
 	$(BIN)/erpcontrol makemigrations --check --dry-run
 
 test: setup
-	DATABASE_URL= REDIS_URL= $(BIN)/pytest $(PARALLEL) $(ARGS)
+	DATABASE_URL= REDIS_URL= $(PYTEST) $(PARALLEL) $(ARGS)
 
 test-postgres: setup
-	$(BIN)/python -m tests.processes.servers $(BIN)/pytest $(PARALLEL) $(SAME_ON_ANY_DATABASE) $(ARGS)
+	$(BIN)/python -m tests.processes.servers $(PYTEST) $(PARALLEL) $(SAME_ON_ANY_DATABASE) $(ARGS)
 
 test-slow: setup
-	DATABASE_URL= REDIS_URL= $(BIN)/pytest $(PARALLEL) -m slow $(ARGS)
+	DATABASE_URL= REDIS_URL= $(PYTEST) $(PARALLEL) -m slow $(ARGS)
 
 test-browser: setup .cache/axe/installed .cache/oidc/installed
-	$(BIN)/pytest -m browser $(ARGS)
+	$(PYTEST) -m browser $(ARGS)
 
 test-tryton: setup $(TRYTON)/installed
-	$(BIN)/pytest -m tryton $(ARGS)
+	$(PYTEST) -m tryton $(ARGS)
 
 test-services: setup .cache/oidc/installed .cache/s3/installed
-	$(BIN)/pytest -m services $(ARGS)
+	$(PYTEST) -m services $(ARGS)
 
 # The last four at once: each spends much of its time waiting for a server.
+test-integration: JOBS = 4
 test-integration: setup servers
-	$(BIN)/pytest $(PARALLEL) -m "(slow or browser or tryton or services) and not exhaustive" $(ARGS)
+	$(PYTEST) $(PARALLEL) -m "(slow or browser or tryton or services) and not exhaustive" $(ARGS)
 
-servers: setup $(TRYTON)/installed .cache/axe/installed .cache/oidc/installed .cache/s3/installed
-	$(BIN)/python -c 'from tests.tryton.server import seeded; seeded()'
+servers: $(TRYTON)/installed .cache/axe/installed .cache/oidc/installed .cache/s3/installed
+	$(TRYTON)/bin/python -c 'from tests.tryton.server import seeded; seeded()'
 
 drill: drill-simulated drill-real
 
@@ -81,6 +88,12 @@ drill-real: setup
 drill-postgres: setup
 	$(BIN)/python -m tests.processes.servers $(BIN)/$(REAL_DRILL)
 
+bench: setup $(PEERS)/installed .cache/temporal/bin/temporal
+	$(BIN)/python -m tests.bench $(ARGS)
+
+bench-scale: setup
+	$(BIN)/python -m tests.bench.scale $(ARGS)
+
 check-wheel: setup
 	$(BIN)/python .ci/check_wheel.py
 
@@ -92,15 +105,32 @@ screenshots: setup
 	@$(BIN)/python $(PIP) --constraint constraints.txt --editable .
 	@touch $@
 
-.venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/pip $(UV)
 	@echo "Installing erpcontrol and its development tools into .venv"
+	@sh .ci/prefill .venv --constraint constraints.txt --requirement pyproject.toml --extra dev
 	@$(BIN)/python $(PIP) --constraint constraints.txt --editable '.[dev]'
 	@touch $@ .venv/runtime-installed
 
-$(TRYTON)/installed: tests/tryton/requirements.txt | $(TRYTON)/bin/pip
-	@echo "Installing Tryton into $(TRYTON)"
-	@$(TRYTON)/bin/python $(PIP) --requirement $<
+# The .pth file has trytond look for garbage less often, as our own settings do.
+$(TRYTON)/installed: tests/tryton/requirements.txt | $(TRYTON)/bin/pip $(UV)
+	$(install-requirements)
+	@cd $(@D)/lib/python*/site-packages && echo 'import gc; gc.set_threshold(50000)' > gc.pth
 	@touch $@
+
+$(PEERS)/installed: tests/bench/peers/requirements.txt | $(PEERS)/bin/pip $(UV)
+	$(install-requirements)
+	@touch $@
+
+define install-requirements
+@echo "Installing $< into $(@D)"
+@sh .ci/prefill $(@D) --requirement $<
+@$(@D)/bin/python $(PIP) --requirement $<
+endef
+
+# Only for speed: see .ci/prefill.
+$(UV): | $(BIN)/pip
+	@$(BIN)/python $(PIP) --only-binary :all: --target $(@D) uv==0.13.15 || true
+	@mkdir -p $(@D) && touch $@
 
 .cache/axe/installed: tests/browser/package.json
 .cache/oidc/installed: tests/oidc/package.json
@@ -111,11 +141,15 @@ $(TRYTON)/installed: tests/tryton/requirements.txt | $(TRYTON)/bin/pip
 
 # Debian's rclone is too old to serve S3. Without micromamba, the tests take the one on the PATH.
 .cache/s3/installed:
-	if command -v micromamba; then micromamba create -y -q -p $(abspath $(@D)) -c conda-forge rclone; fi
+	if command -v micromamba; then $(CONDA) $(abspath $(@D)) rclone; fi
 	@mkdir -p $(@D) && touch $@
 
+# Likewise. No mark is left, so that a later run can still install it.
+.cache/temporal/bin/temporal:
+	if command -v micromamba; then $(CONDA) $(abspath .cache/temporal) temporalio-cli; fi
+
 # pip, not python: where the venv module fails halfway, it leaves a python behind.
-$(BIN)/pip $(TRYTON)/bin/pip:
+$(BIN)/pip $(TRYTON)/bin/pip $(PEERS)/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null || { \
 		echo "erpcontrol needs Python 3.11 or newer, and $(PYTHON) is missing or older." >&2; \
 		echo "Name another, as in: make $(MAKECMDGOALS) PYTHON=python3.12" >&2; \

@@ -13,12 +13,15 @@ CHECKOUT = Path(__file__).resolve().parents[1]
 
 def install(folder: Path) -> Path:
     """Returns the new environment's `bin` folder."""
-    pip = (folder / "venv/bin/python", "-m", "pip", "--quiet", "--disable-pip-version-check")
-    run(sys.executable, "-m", "venv", folder / "venv")
+    venv = folder / "venv"
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    pip = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
     run(*pip, "wheel", "--no-deps", "--wheel-dir", folder, CHECKOUT)
     # No constraints: this is what someone who installs the package gets.
-    run(*pip, "install", "--no-compile", *folder.glob("*.whl"))
-    return folder / "venv/bin"
+    (wheel,) = folder.glob("*.whl")
+    run("sh", CHECKOUT / ".ci/prefill", venv, wheel)
+    run(*pip, "--python", venv, "install", "--no-compile", wheel)
+    return venv / "bin"
 
 
 def run(*command: str | Path) -> None:

@@ -1,4 +1,5 @@
 import datetime as dt
+import gc
 import threading
 import time
 
@@ -7,8 +8,22 @@ import pytest
 from erpcontrol.sandbox import Sandbox, serve
 from ledger import clock as ledger_clock
 from ledger import triggers, wake
+from tests import selection
 from tests.founding import founded
 from tests.world import SECRET, World
+
+
+def pytest_addoption(parser):
+    parser.addoption("--database-only", action="store_true", help="only tests that reach one")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--database-only"):
+        items[:] = filter(selection.reaches_a_database, items)
+    if hasattr(config, "workerinput"):
+        items[:] = selection.longest_first(items)
+    gc.freeze()  # the tests' modules stay to the end, so no collection need look at them
 
 
 class Clock:

@@ -7,10 +7,11 @@ import json
 import os
 import shutil
 import socket
+import sqlite3
 import subprocess
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -64,7 +65,11 @@ def running(folder):
         process = subprocess.Popen(command, stdout=output, stderr=output, cwd=folder)
     try:
         wait_for(port, process, log)
-        yield Server(f"http://127.0.0.1:{port}/erp", json.loads((seed / "seed.json").read_text()))
+        passwords = json.loads((seed / "seed.json").read_text())
+        # trytond connects for each transaction, and the last to leave would flush the log to disk.
+        with closing(sqlite3.connect(folder / "erp.sqlite")) as held:
+            held.execute("PRAGMA schema_version").fetchall()
+            yield Server(f"http://127.0.0.1:{port}/erp", passwords)
     finally:
         process.kill()  # its database is a copy
         process.wait()
