@@ -13,7 +13,7 @@ from ledger import access
 from ledger.authority import admins
 from ledger.models import Breach, Entity, Operation, Role
 from ledger.operations import NEEDS_OWNER
-from ledger.pages import PageRequest
+from ledger.pages import PageRequest, capped_count
 from reviews.inbox.handling import waiting_for
 from reviews.workbench.queue import Queue
 
@@ -54,14 +54,16 @@ def home(request: PageRequest) -> HttpResponse:
 
 
 def _rail(user: User, path: str) -> Rail:
-    roles, links = access.roles(user), []
+    queue, links = Queue(user, QueryDict()), []
+    roles = queue.places.roles
     if roles & set(access.READS_CASES):
-        links.append(Link("queue", "Review queue", Queue(user, QueryDict()).cases().count()))
+        links.append(Link("queue", "Review queue", capped_count(queue.cases())))
     if Role.CLERK in roles:
         links.append(Link("inbox", "Inbox", waiting_for(user)))
         links.append(Link("upload", "New invoice"))
     if roles & set(access.READS_OPERATIONS):
-        links.append(Link("operations", "Unresolved", _needing_a_person(user), urgent=True))
+        count = _needing_a_person(queue.places.where(*access.READS_OPERATIONS))
+        links.append(Link("operations", "Unresolved", count, urgent=True))
     if roles & set(access.READS_CASES):
         links += [Link("overview", "Overview"), Link("shadow-report", "Shadow report")]
     if roles:
@@ -83,8 +85,7 @@ def _current(links: list[Link], path: str) -> str:
     return max(above, key=lambda route: len(reverse(route)), default="")
 
 
-def _needing_a_person(user: User) -> int:
-    scope = access.entities(user, *access.READS_OPERATIONS)
+def _needing_a_person(scope: list[str]) -> int:
     operations = Operation.objects.filter(entity__in=scope, state__in=NEEDS_OWNER)
     strays = Breach.objects.filter(entity__in=scope, closed_at=None, with_state=False)
     return operations.count() + strays.count()

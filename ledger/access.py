@@ -16,6 +16,17 @@ READS_CASES = (Role.CLERK, Role.REVIEWER, Role.OPERATOR, Role.AUDITOR)
 READS_OPERATIONS = (Role.REVIEWER, Role.OPERATOR, Role.AUDITOR)
 
 
+class Places(frozenset[tuple[str, str]]):
+    """Each role that a person holds, with the code of its entity."""
+
+    @property
+    def roles(self) -> set[str]:
+        return {role for role, _ in self}
+
+    def where(self, *roles: Role) -> list[str]:
+        return sorted({entity for role, entity in self if role in roles})
+
+
 @contextmanager
 def locked(code: str, *, durable: bool = False) -> Iterator[Entity]:
     """Rule 1: lock, then read. Nothing inside may wait on the network."""
@@ -37,6 +48,11 @@ def roles(user: User, entity: str | None = None) -> set[str]:
     grants = Grant.objects.in_force().filter(user=user)
     grants = grants.filter(entity=entity) if entity else grants
     return set(grants.values_list("role", flat=True))
+
+
+def places(user: User) -> Places:
+    """All of `roles` in one query, for a page that asks about several entities or roles."""
+    return Places(Grant.objects.in_force().filter(user=user).values_list("role", "entity"))
 
 
 def holds(caller: Caller, role: Role, entity: str) -> bool:

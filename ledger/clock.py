@@ -3,6 +3,8 @@
 import datetime as dt
 
 from django.db import connection
+from django.db.models import Expression, Value
+from django.db.models.functions import Now
 
 _NOW = {
     "postgresql": "SELECT clock_timestamp()::text",  # now() would be the transaction's start
@@ -14,3 +16,11 @@ def now() -> dt.datetime:
     with connection.cursor() as cursor:
         cursor.execute(_NOW[connection.vendor])
         return dt.datetime.fromisoformat(cursor.fetchone()[0]).astimezone(dt.UTC)
+
+
+_database_time = now
+
+
+def in_query() -> Expression:
+    """`now` inside a query, which saves asking first. It follows a `now` put in its place."""
+    return Now() if now is _database_time else Value(now())

@@ -1,7 +1,7 @@
 """What every page behind sign-in shares."""
 
 import datetime as dt
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
@@ -18,12 +18,26 @@ from ledger.models import Entity, Role
 M = TypeVar("M", bound=Model)
 
 PAGE_SIZE = 50
+COUNTED = 1000  # rows; to count all would be to read all of history
 SIGNED_IN_AT = "signed_in_at"  # in the session: when the person last proved who they are
 
 
 class PageRequest(HttpRequest):
     user: User
     htmx: HtmxDetails
+
+
+class MoreThan(int):
+    """A count that was cut short. Its value is the least that the whole can be."""
+
+    def __str__(self) -> str:
+        return f"{self - 1:,}+"
+
+
+def capped_count(rows: QuerySet[Any], most: int = 0) -> int:
+    most = max(most, COUNTED)
+    count = rows.order_by().values("pk")[: most + 1].count()
+    return MoreThan(count) if count > most else count
 
 
 def scope(request: PageRequest, *roles: Role) -> list[Entity]:
@@ -47,8 +61,15 @@ def chosen(request: PageRequest, entities: list[Entity]) -> list[Entity]:
     return [entity for entity in entities if not code or entity.code == code]
 
 
-def page_of(request: PageRequest, rows: QuerySet[M]) -> Page[M]:
-    return Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
+def page_of(request: PageRequest, rows: QuerySet[M], count: int | None = None) -> Page[M]:
+    """`count` is that of the rows, if it is known. One that was capped hides no later page."""
+    paginator, asked = Paginator(rows, PAGE_SIZE), request.GET.get("page", "")
+    reach = int(asked) * PAGE_SIZE if asked.isdecimal() and len(asked) < 10 else 0
+    if isinstance(count, MoreThan) and reach >= count:
+        count = capped_count(rows, reach)
+    if count is not None:
+        vars(paginator)["count"] = count  # its cached property
+    return paginator.get_page(asked)
 
 
 def since(request: PageRequest) -> dt.datetime | None:

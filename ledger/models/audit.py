@@ -5,6 +5,12 @@ from django.db import models
 from ledger.models.base import AppendOnly
 from ledger.values import Json
 
+# Nearly all of a trail: what a bill leaves on its way when nothing goes wrong.
+USUAL = (
+    *("proposal.made", "proposal.approved"),
+    *("operation.ready", "operation.dispatching", "operation.confirmed"),
+)
+
 
 class Event(AppendOnly):
     """One link of a keyed hash chain: a dotted name plus data, worded when shown."""
@@ -20,7 +26,13 @@ class Event(AppendOnly):
 
     class Meta:
         constraints = [models.UniqueConstraint("chain", "number", name="event_number")]
-        indexes = [models.Index("chain", "id", name="event_order")]
+        indexes = [
+            models.Index("at", name="event_time"),
+            models.Index("chain", "at", name="event_chain_time"),
+            models.Index(
+                "name", "chain", "at", condition=~models.Q(name__in=USUAL), name="event_unusual"
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"{self.chain} event {self.number} ({self.name})"

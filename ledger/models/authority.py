@@ -136,7 +136,7 @@ class Person(models.Model):
 
 class GrantQuerySet(models.QuerySet["Grant"]):
     def in_force(self) -> "GrantQuerySet":
-        return self.filter(Q(ends_at=None) | Q(ends_at__gt=clock.now()), user__is_active=True)
+        return self.filter(Q(ends_at=None) | Q(ends_at__gt=clock.in_query()), user__is_active=True)
 
 
 class Grant(models.Model):
@@ -158,7 +158,7 @@ class Grant(models.Model):
 
 class TokenQuerySet(models.QuerySet["Token"]):
     def in_force(self) -> "TokenQuerySet":
-        unexpired = Q(expires_at=None) | Q(expires_at__gt=clock.now())
+        unexpired = Q(expires_at=None) | Q(expires_at__gt=clock.in_query())
         return self.filter(unexpired, Q(owner=None) | Q(owner__is_active=True), revoked_at=None)
 
 

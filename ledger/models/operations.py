@@ -5,21 +5,27 @@ from functools import cached_property
 
 from django.contrib.auth.models import User
 from django.db import models
-from django.db.models import Q
+from django.db.models import ExpressionWrapper, Q
 from django.urls import reverse
 
 from ledger.command import Command
 from ledger.models.authority import Entity
 from ledger.models.base import AppendOnly, BillHeader
-from ledger.states import HOLDS_KEY, State
+from ledger.states import HOLDS_KEY, NOT_WRITTEN, UNRESOLVED, State
 from ledger.values import Json
+
+# An index holds each of these, and serves only a query that spells it alike.
+WITH_A_WORKER = ExpressionWrapper(Q(state__in=["dispatching", "ready"]), models.BooleanField())
+LEFT_UNWRITTEN = Q(state__in=sorted(map(str, NOT_WRITTEN)), superseded=False)
 
 
 class Approval(AppendOnly):
     entity = models.ForeignKey(Entity, models.PROTECT, related_name="+")
     digest = models.CharField(max_length=64, db_index=True)
-    approver = models.ForeignKey(User, models.PROTECT, related_name="+")
-    on_behalf_of = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    approver = models.ForeignKey(User, models.PROTECT, related_name="+", db_index=False)
+    on_behalf_of = models.ForeignKey(
+        User, models.PROTECT, null=True, related_name="+", db_index=False
+    )
     reason = models.TextField(blank=True)
     shadow = models.BooleanField()  # in shadow mode or outside the rollout: it allows no write
     approved_at = models.DateTimeField()
@@ -58,7 +64,7 @@ class Operation(BillHeader):
     """One approved command. Only `ledger.operations.move` changes its state."""
 
     id = models.UUIDField(primary_key=True)
-    entity = models.ForeignKey(Entity, models.PROTECT, related_name="operations")
+    entity = models.ForeignKey(Entity, models.PROTECT, related_name="operations", db_index=False)
     case_id = models.UUIDField(db_index=True)
     digest = models.CharField(max_length=64, unique=True)
     stored_command = models.JSONField()
@@ -70,10 +76,13 @@ class Operation(BillHeader):
     write_key = models.CharField(max_length=32, blank=True)
     erp_id = models.TextField(blank=True)
     fingerprint = models.CharField(max_length=64, blank=True)  # of the bill confirmed or accepted
-    original = models.ForeignKey("self", models.PROTECT, null=True, related_name="undone_by")
+    original = models.ForeignKey(
+        "self", models.PROTECT, null=True, related_name="undone_by", db_index=False
+    )
     wish = models.CharField(max_length=8, choices=Wish, blank=True)
     cancel_wished = models.BooleanField(default=False)
-    owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    superseded = models.BooleanField(default=False, db_default=False)  # its case has moved on
+    owner = models.ForeignKey(User, models.PROTECT, null=True, related_name="+", db_index=False)
     created_at = models.DateTimeField()
     changed_at = models.DateTimeField()
     doubted_at = models.DateTimeField(null=True)  # when it first became unknown,
@@ -109,6 +118,29 @@ class Operation(BillHeader):
             models.Index("entity", "vendor", "date", name="operation_date"),
             models.Index("entity", "changed_at", name="operation_changed"),
             models.Index("erp_id", name="operation_bill"),
+            models.Index("business_key", name="operation_key"),
+            models.Index(
+                WITH_A_WORKER,
+                "created_at",
+                "id",
+                condition=Q(state__in=sorted(map(str, UNRESOLVED))),
+                name="operation_unresolved",
+            ),
+            # A bill that is written at the first try never enters these.
+            models.Index("state", "id", condition=LEFT_UNWRITTEN, name="operation_unwritten"),
+            models.Index("original", condition=Q(original__isnull=False), name="operation_undoing"),
+            models.Index(
+                "entity",
+                "changed_at",
+                condition=Q(state="blocked") | Q(state="cancelled", cause="revised"),
+                name="operation_invalidated",
+            ),
+            models.Index(
+                "entity",
+                "reconciled_at",
+                condition=Q(reconciled_at__isnull=False),
+                name="operation_reconciled",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -146,13 +178,15 @@ class OperationOrder(models.Model):
 class Attempt(AppendOnly):
     """One send, recorded before it is made."""
 
-    operation = models.ForeignKey(Operation, models.PROTECT, related_name="attempts")
+    operation = models.ForeignKey(
+        Operation, models.PROTECT, related_name="attempts", db_index=False
+    )
     number = models.PositiveIntegerField()
     step = models.CharField(max_length=10)  # the writer's method
     presumed = models.BooleanField(default=False)  # no send is on record, but one may have happened
     billed = models.JSONField(default=list)  # [order, line, `turns.unexplained`, quantity]
     claimed_at = models.DateTimeField()
-    deadline = models.DateTimeField(db_index=True)
+    deadline = models.DateTimeField()
 
     class Meta:
         constraints = [models.UniqueConstraint("operation", "number", name="attempt_number")]

@@ -1,6 +1,8 @@
 """Every operation whose outcome is not established, doubt first and oldest first."""
 
 import datetime as dt
+from collections import defaultdict
+from collections.abc import Container
 from uuid import UUID
 
 from django.db.models import Count, Q, QuerySet
@@ -12,7 +14,7 @@ from ledger import access, clock, money
 from ledger.authority.modes import STOPPERS
 from ledger.exports import csv_response
 from ledger.models import Breach, Entity, Mode, Operation, Role
-from ledger.operations import NEEDS_OWNER
+from ledger.models.operations import WITH_A_WORKER
 from ledger.pages import PageRequest, chosen, page_of, scope, since
 from ledger.states import UNRESOLVED, State
 from ledger.values import Json
@@ -25,14 +27,14 @@ def dashboard(request: PageRequest) -> HttpResponse:
     entities = scope(request, *access.READS_OPERATIONS)
     shown, now = chosen(request, entities), clock.now()
     tabs, mine = _tabs(shown, now), _owned(request, _operations(shown).filter(state__in=UNRESOLVED))
-    counts = mine.aggregate(**{key: Count("pk", filter=cases) for key, (_, cases) in tabs.items()})
+    counts = mine.aggregate(**{key: Count("state", filter=its) for key, (_, its) in tabs.items()})
     breaches = Breach.objects.filter(entity__in=shown, closed_at=None)
     context = _context(
         request,
         entities=entities,
         shown=shown,
         tabs=[(key, label, counts[key]) for key, (label, _) in tabs.items()],
-        page=page_of(request, _listed(request, shown, now)),
+        page=page_of(request, _listed(request, shown, now), counts[_tab(request, tabs)]),
         breaches=breaches.select_related("owner", "operation").order_by("found_at")[:MAX_BREACHES],
         breach_count=breaches.count(),
         stoppable=access.entities(request.user, *STOPPERS).filter(mode=Mode.LIVE),
@@ -51,7 +53,8 @@ def changes(request: PageRequest) -> HttpResponse:
         listed = []
     drawn = since(request) or now
     moved = _listed(request, shown, now).filter(changed_at__gt=drawn).exclude(pk__in=listed)
-    breaches = Breach.objects.filter(entity__in=shown, with_state=False, found_at__gt=drawn)
+    strays = Breach.objects.filter(entity__in=shown, with_state=False, closed_at=None)
+    breaches = strays.filter(found_at__gt=drawn)
     rows = _flagged(_operations(shown), shown, now).filter(pk__in=listed)
     context = _context(request, rows=rows, new=moved.count() + breaches.count())
     return render(request, "ledger/changes.html", context)
@@ -76,23 +79,31 @@ def _tabs(entities: list[Entity], now: dt.datetime) -> dict[str, tuple[str, Q]]:
     return {
         "all": ("All", Q(state__in=UNRESOLVED)),
         **{state.value: (state.capitalize(), Q(state=state)) for state in by_state},
-        "long": ("Long-waiting", Q(state__in=UNRESOLVED - NEEDS_OWNER) & _overdue(entities, now)),
+        "long": ("Long-waiting", Q(WITH_A_WORKER, state__in=UNRESOLVED) & _overdue(entities, now)),
     }
 
 
+def _tab(request: PageRequest, tabs: Container[str]) -> str:
+    asked = request.GET.get("state", "")
+    return asked if asked in tabs else "all"
+
+
 def _overdue(entities: list[Entity], now: dt.datetime) -> Q:
+    by_limit = defaultdict(list)
+    for entity in entities:
+        by_limit[entity.alert_minutes].append(entity.code)
     past_limit = [
-        Q(entity=entity, created_at__lt=now - dt.timedelta(minutes=entity.alert_minutes))
-        for entity in entities
+        Q(entity__in=codes, created_at__lt=now - dt.timedelta(minutes=minutes))
+        for minutes, codes in by_limit.items()
     ]
     return Q(*past_limit, _connector=Q.OR) if past_limit else Q(entity=None)
 
 
 def _listed(request: PageRequest, entities: list[Entity], now: dt.datetime) -> QuerySet[Operation]:
     tabs = _tabs(entities, now)
-    _, cases = tabs.get(request.GET.get("state", ""), tabs["all"])
+    _, cases = tabs[_tab(request, tabs)]
     rows = _flagged(_owned(request, _operations(entities).filter(cases)), entities, now)
-    return rows.annotate(needs=Q(state__in=NEEDS_OWNER)).order_by("-needs", "created_at", "pk")
+    return rows.order_by(WITH_A_WORKER, "created_at", "pk")
 
 
 def _flagged(

@@ -11,9 +11,10 @@ from django.http import QueryDict
 from ledger import audit
 from ledger.audit.words import WORDS
 from ledger.models import Event
-from reviews.auditing.search import matching
+from ledger.planning import Recheck
+from reviews.auditing.search import matching, rarest, ways
 
-MAX_WORDS = 12  # each is a pass over the trail
+MAX_WORDS = 12
 
 
 def _day(label: str) -> forms.DateField:
@@ -89,13 +90,30 @@ class Filters(forms.Form):
             self.add_error("end", f"{end} is before the first day, {start}.")
 
     def events(self) -> QuerySet[Event]:
-        asked = self.cleaned_data
-        chains = [asked["entity"]] if asked["entity"] else self.chains
-        wanted = Q(chain__in=chains)
-        if kind := asked["kind"]:
-            wanted &= Q(name__startswith=kind) if kind.endswith(".") else Q(name=kind)
+        chains = self._chosen()
+        return self._unsearched().filter(*(matching(w, chains) for w in self.cleaned_data["q"]))
+
+    def strands(self) -> list[QuerySet[Event]]:
+        """`events`, in parts that may overlap. An index finds each by the search's rarest word."""
+        words, chains = self.cleaned_data["q"], self._chosen()
+        if not words:
+            return [self._unsearched()]
+        leading = rarest(words, chains)
+        others = (Recheck(matching(word, chains)) for word in words if word != leading)
+        events = self._unsearched().filter(*others)
+        return [events.filter(way) for way in ways(leading, chains)]
+
+    def _chosen(self) -> list[str]:
+        return [self.cleaned_data["entity"]] if self.cleaned_data["entity"] else self.chains
+
+    def _unsearched(self) -> QuerySet[Event]:
+        asked, wanted = self.cleaned_data, Q(chain__in=self._chosen())
+        if (kind := asked["kind"]).endswith("."):
+            wanted &= Q(name__in=[name for name in WORDS if name.startswith(kind)])
+        elif kind:
+            wanted &= Q(name=kind)
         if asked["start"]:
             wanted &= Q(at__gte=dt.datetime.combine(asked["start"], dt.time.min, dt.UTC))
         if asked["end"]:
             wanted &= Q(at__lte=dt.datetime.combine(asked["end"], dt.time.max, dt.UTC))
-        return Event.objects.filter(wanted, *(matching(word, chains) for word in asked["q"]))
+        return Event.objects.filter(wanted)

@@ -1,16 +1,28 @@
-"""Which events one word of a search finds."""
+"""Which events one word of a search finds, and the ways by which indexes reach them."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from string import Formatter
 from uuid import UUID
 
-from django.db.models import F, Q
+from django.db import connection
+from django.db.models import Q, TextField
+from django.db.models.expressions import RawSQL
+from django.db.models.lookups import Contains, Regex
 
-from ledger.audit.words import WORDS
+from ledger import audit
+from ledger.audit.words import WORDS, event_words
 from ledger.keys import loose_number
 from ledger.models import Event, Operation
+from ledger.models.audit import USUAL
+from ledger.planning import Recheck
+from reviews.auditing.indexed import EVENT_TEXT
 from reviews.models import Case, Proposal
+from reviews.models.cases import folded
+
+SHORTEST = 3  # letters or digits in a row that a trigram index can look up
+SAMPLE = 100  # events
 
 _ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 # Any shorter, and an invoice number would match digests by chance.
@@ -26,14 +38,44 @@ _SHOWN_FIELDS = sorted({part[1] for parts in _PARTS.values() for part in parts i
 
 def matching(word: str, chains: list[str]) -> Q:
     """All that the page shows of an event is searched, and the ids and digests behind it."""
-    lower = word.lower()
-    if _ID.fullmatch(lower):
-        return _with_id(UUID(lower))
-    found = _about_invoice(word, chains) | _worded(word)
-    if _START_OF_ID.fullmatch(lower):
-        starts = [(f"data__{field}__istartswith", lower) for field in _ID_FIELDS]
-        found |= Q(("case_id__istartswith", lower), *starts, _connector=Q.OR)
+    if _ID.fullmatch(word.lower()):
+        return _with_id(UUID(word))
+    return _about_invoice(word, chains) | Q(name__in=_names(word)) | _in_data(word) | _by_id(word)
+
+
+def ways(word: str, chains: list[str]) -> list[Q]:
+    """`matching` in parts that each have an index. Joined by OR, they could use none."""
+    if connection.vendor != "postgresql" or len(folded(word)) < SHORTEST:
+        return [matching(word, chains)]
+    if _ID.fullmatch(word.lower()):
+        return [_with_id(UUID(word))]
+    names = set(_names(word))
+    found = [
+        _about_invoice(word, chains),
+        Q(name__in=names.intersection(USUAL)),
+        Q(name__in=names.difference(USUAL)),
+        _in_indexed_text(word) & Q(Recheck(_in_data(word))),
+    ]
+    if word.lower() in audit.SYSTEM:
+        found.append(Q(actor=audit.SYSTEM))
+    if _START_OF_ID.fullmatch(word.lower()):
+        near = (_in_indexed_text(word[:8]), _of_cases_with_id(word.lower()))
+        found += [each & Q(Recheck(_by_id(word))) for each in near]
     return found
+
+
+def rarest(words: Sequence[str], chains: list[str]) -> str:
+    """A guess, from the newest events, at the word that finds fewest. Any would find the same."""
+    if len(words) == 1:
+        return words[0]
+    newest = Event.objects.filter(chain__in=chains).order_by("-at")[:SAMPLE]
+    texts = [f"{event.actor} {event.name} {event_words(event)}".lower() for event in newest]
+
+    def commonness(word: str) -> tuple[bool, int, bool, int]:
+        seen = sum(word.lower() in text for text in texts)
+        return len(folded(word)) < SHORTEST, seen, word.isalpha(), -len(word)
+
+    return min(words, key=commonness)
 
 
 def _with_id(id_: UUID) -> Q:
@@ -42,21 +84,43 @@ def _with_id(id_: UUID) -> Q:
     return Q(pk__in=Event.objects.filter(its).values("pk"))  # apart, to use the case's index
 
 
+def _by_id(word: str) -> Q:
+    if not _START_OF_ID.fullmatch(lower := word.lower()):
+        return Q()
+    starts = [(f"data__{field}__istartswith", lower) for field in _ID_FIELDS]
+    return Q(("case_id__istartswith", lower), *starts, _connector=Q.OR)
+
+
+def _of_cases_with_id(start: str) -> Q:
+    """Its own, an operation's, or a proposal's digest."""
+    ids = [UUID(start.replace("-", "")[:32].ljust(32, digit)) for digit in "0f"]
+    cases = Case.objects.filter(pk__range=ids).values("pk")
+    operations = Operation.objects.filter(pk__range=ids).values("case_id")
+    proposals = Proposal.objects.filter(digest__startswith=start).values("case")
+    return Q(case_id__in=cases.union(operations, proposals, all=True))
+
+
 def _about_invoice(word: str, chains: list[str]) -> Q:
-    named = _containing(word, ["invoice", "vendor", "vendor_name"])
-    cases = Case.objects.filter(named | Q(loose_number=loose_number(word)), entity__in=chains)
-    # A case's columns describe its latest revision, and the number may have been corrected.
-    earlier = Proposal.objects.filter(
-        _containing(word, ["stored_command__bill__invoice", "stored_command__bill__vendor"]),
-        case__entity__in=chains,
-        revision__lt=F("case__revision"),
+    named = Recheck(_containing(word, ["invoice", "vendor", "vendor_name"]))
+    known_as = Q(named, searchable__contains=folded(word)) | _containing(word, ["formerly"])
+    cases = Case.objects.filter(known_as | Q(loose_number=loose_number(word)), entity__in=chains)
+    return Q(case_id__in=cases.values("pk"))
+
+
+def _names(word: str) -> list[str]:
+    return [name for name, fixed in _FIXED_WORDS.items() if word.lower() in fixed]
+
+
+def _in_data(word: str) -> Q:
+    return _containing(word, ["actor", *(f"data__{field}" for field in _SHOWN_FIELDS)])
+
+
+def _in_indexed_text(word: str) -> Q:
+    text = RawSQL(EVENT_TEXT, (), TextField())  # noqa: S611 - a constant
+    spelled = json.dumps(word, ensure_ascii=False)[1:-1]  # the index holds values as JSON
+    return Q(
+        Contains(text, spelled.upper()) if word.isascii() else Regex(text, _in_any_case(spelled))
     )
-    return Q(case_id__in=cases.values("pk")) | Q(case_id__in=earlier.values("case"))
-
-
-def _worded(word: str) -> Q:
-    names = [name for name, fixed in _FIXED_WORDS.items() if word.lower() in fixed]
-    return Q(name__in=names) | _containing(word, ["actor", *(f"data__{f}" for f in _SHOWN_FIELDS)])
 
 
 def _containing(word: str, fields: Iterable[str]) -> Q:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from django.contrib.auth.models import User
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from ledger import access, audit
 from ledger.audit.words import event_words
@@ -14,6 +14,8 @@ from ledger.refusals import Forbidden
 from reviews.models import Case
 
 EXPORT_BATCH = 900  # within the 999 variables that Django allows a query on SQLite
+
+Events = QuerySet[Event] | list[QuerySet[Event]]  # a list stands for the events of all its parts
 
 COLUMNS = (
     *("Time (UTC)", "Entity", "Number", "Event", "Actor", "What happened"),
@@ -44,13 +46,13 @@ def chains(user: User) -> list[str]:
     return [*codes, audit.INSTALLATION] if len(codes) == Entity.objects.count() else codes
 
 
-def page(events: QuerySet[Event], before: int | None = None, after: int | None = None) -> Page:
+def page(events: Events, before: int | None = None, after: int | None = None) -> Page:
     """Newest first. It starts from an event and counts nothing, so depth costs no more."""
     if after:
-        found = list(events.filter(pk__gt=after).order_by("pk")[: PAGE_SIZE + 1])
+        found = _next(events, after, PAGE_SIZE + 1, older=False)
         shown, newer, older = found[:PAGE_SIZE][::-1], len(found) > PAGE_SIZE, True
     else:
-        found = _older(events, before, PAGE_SIZE + 1)
+        found = _next(events, before, PAGE_SIZE + 1)
         shown, newer, older = found[:PAGE_SIZE], bool(before), len(found) > PAGE_SIZE
     return Page(
         _with_cases(shown),
@@ -59,16 +61,29 @@ def page(events: QuerySet[Event], before: int | None = None, after: int | None =
     )
 
 
-def rows(events: QuerySet[Event]) -> Iterator[Sequence[object]]:
+def rows(events: Events) -> Iterator[Sequence[object]]:
     """In batches, so that a slow download holds no cursor open."""
     before = None
-    while batch := _older(events, before, EXPORT_BATCH):
+    while batch := _next(events, before, EXPORT_BATCH):
         yield from map(_row, _with_cases(batch))
         before = batch[-1].pk
 
 
-def _older(events: QuerySet[Event], before: int | None, limit: int) -> list[Event]:
-    return list((events.filter(pk__lt=before) if before else events).order_by("-pk")[:limit])
+def _next(events: Events, start: int | None, limit: int, older: bool = True) -> list[Event]:
+    """By time, so that one index serves both the order and a filter on days."""
+    order, beyond = ("-at", "-pk") if older else ("at", "pk"), _beyond(start, older)
+    strands = events if isinstance(events, list) else [events]
+    found = {event for each in strands for event in each.filter(beyond).order_by(*order)[:limit]}
+    return sorted(found, key=lambda event: (event.at, event.pk), reverse=older)[:limit]
+
+
+def _beyond(start: int | None, older: bool) -> Q:
+    if not start:
+        return Q()
+    side, times = "lt" if older else "gt", Event.objects.values_list("at", flat=True)
+    if (at := times.filter(pk=start).first()) is None:
+        return Q((f"pk__{side}", start))
+    return Q((f"at__{side}e", at)) & (~Q(at=at) | Q((f"pk__{side}", start)))
 
 
 def _with_cases(events: list[Event]) -> list[Entry]:

@@ -27,7 +27,7 @@ def export_trail(request: PageRequest) -> HttpResponseBase:
     filters = _filters(request)
     if not filters.is_valid():
         return _render_trail(request, filters)
-    return csv_response("audit-trail.csv", trail.COLUMNS, trail.rows(filters.events()))
+    return csv_response("audit-trail.csv", trail.COLUMNS, trail.rows(filters.strands()))
 
 
 @require_GET
@@ -55,5 +55,5 @@ def _render_trail(request: PageRequest, filters: Filters) -> HttpResponse:
     if not filters.is_valid():
         return render(request, "reviews/audit/trail.html", context, status=400)
     asked = filters.cleaned_data
-    context["page"] = trail.page(filters.events(), asked["before"], asked["after"])
+    context["page"] = trail.page(filters.strands(), asked["before"], asked["after"])
     return render(request, "reviews/audit/trail.html", context)

@@ -3,8 +3,6 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from django.db.models import F
-
 from ledger.erp.records import Vendor
 from ledger.models import Entity
 from reviews.intake.lookup import squashed
@@ -29,13 +27,12 @@ def precedents(entity: Entity, vendor: Vendor | None) -> Precedents:
     """Only what a reviewer approved: a slip in an open case must not spread."""
     if vendor is None:
         return Precedents()
-    approved = Proposal.objects.filter(
-        case__entity=entity,
-        case__vendor__in=[vendor.id, *entity.rules.aliases_of(vendor)],
-        case__status=Status.APPROVED,
-        revision=F("case__revision"),
-    ).exclude(case__kind="void")
-    invoices = list(approved.order_by("-created_at").values_list("invoice", flat=True)[:RECENT])
+    theirs = entity.cases.filter(
+        vendor__in=[vendor.id, *entity.rules.aliases_of(vendor)], status=Status.APPROVED
+    )
+    latest = theirs.exclude(kind="void").order_by("-date", "-created_at")[:RECENT]
+    approved = Proposal.objects.filter(digest__in=latest.values("digest"))
+    invoices = list(approved.order_by("-created_at").values_list("invoice", flat=True))
     coded = [
         (line["account"], line.get("description", ""))
         for invoice in reversed(invoices)

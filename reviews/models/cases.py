@@ -1,18 +1,24 @@
 """Cases, their immutable revisions, and what people made of them."""
 
+import datetime as dt
 import unicodedata
+from collections.abc import Iterable
 from functools import cached_property
+from typing import Any
 from uuid import uuid4
 
 from django.contrib.auth.models import User
 from django.db import models
-from django.db.models import Q
+from django.db.models import F, Q, Value
+from django.db.models.functions import Coalesce
 from django.urls import reverse
 
 from ledger import access
 from ledger.command import Command
 from ledger.models import AppendOnly, BillHeader, Entity, Operation
-from ledger.states import State
+from ledger.models.operations import LEFT_UNWRITTEN
+from ledger.planning import Among
+from ledger.states import NOT_WRITTEN, State
 from reviews.models.documents import Document
 
 
@@ -25,10 +31,19 @@ class Status(models.TextChoices):
 
 TURNED_AWAY = (Status.REJECTED, Status.WITHDRAWN)
 
+
+def unwritten(states: Iterable[State] = NOT_WRITTEN) -> Q:
+    """The cases whose operation ended so, found without reading those that were tried again."""
+    ended = Operation.objects.filter(LEFT_UNWRITTEN, state__in=states)
+    return Q(Among(F("operation"), ended.values("pk").query), operation__isnull=False)
+
+
 # Approved, and then not written through nobody's wish: someone has to try again, or reject it.
 COMES_BACK = (State.BLOCKED, State.REJECTED, State.NOT_APPLIED)
-CAME_BACK = Q(operation__state__in=COMES_BACK)
+CAME_BACK = unwritten(COMES_BACK)
 NEEDS_A_PERSON = Q(status=Status.OPEN) | CAME_BACK
+
+DUE = Coalesce("due_date", Value(dt.date.max))  # for sorting: with no due date, it comes last
 
 
 def folded(text: str) -> str:
@@ -40,6 +55,12 @@ def searchable(*texts: str) -> str:
     return " ".join(map(folded, dict.fromkeys(texts)))
 
 
+def former_names(proposals: models.QuerySet[Any], *present: str) -> str:
+    bills = proposals.values_list("stored_command__bill", flat=True)
+    names = {bill[field] for bill in bills for field in ("invoice", "vendor")}
+    return " ".join(sorted(names.difference(present)))
+
+
 class CaseQuerySet(models.QuerySet["Case"]):
     def visible_to(self, caller: access.Caller) -> "CaseQuerySet":
         return self.filter(entity__in=access.entities(caller, *access.READS_CASES))
@@ -49,7 +70,7 @@ class Case(BillHeader):
     """One supplier invoice being decided. Its columns describe the revision that stands."""
 
     id = models.UUIDField(primary_key=True, default=uuid4)
-    entity = models.ForeignKey(Entity, models.PROTECT, related_name="cases")
+    entity = models.ForeignKey(Entity, models.PROTECT, related_name="cases", db_index=False)
     revision = models.PositiveIntegerField(default=0)
     digest = models.CharField(max_length=64, db_index=True, default="")
     status = models.CharField(max_length=10, choices=Status)
@@ -57,6 +78,7 @@ class Case(BillHeader):
     codes = models.JSONField(default=list)
     authors = models.JSONField(default=list)
     searchable = models.TextField(blank=True)  # number, vendor and orders, folded
+    formerly = models.TextField(blank=True, db_default="")  # other numbers and vendors it has had
     vendor_name = models.TextField(blank=True)
     due_date = models.DateField(null=True)
     operation = models.OneToOneField(Operation, models.PROTECT, null=True, related_name="+")
@@ -71,8 +93,18 @@ class Case(BillHeader):
 
     class Meta:
         indexes = [
-            models.Index("entity", "status", "created_at", name="case_status"),
-            models.Index("entity", "vendor", "loose_number", name="case_number"),
+            models.Index("entity", "status", "created_at", "id", name="case_status_age"),
+            models.Index("entity", "created_at", "id", name="case_entity_age"),
+            models.Index("created_at", name="case_age"),
+            models.Index(DUE, "id", name="case_due"),
+            models.Index("currency", "total", name="case_amount"),
+            models.Index("entity", "decided_at", name="case_decided"),
+            models.Index("checked_at", name="case_checked"),
+            models.Index("vendor_name", "entity", condition=Q(status="open"), name="case_open"),
+            models.Index(
+                "verdict", "created_at", condition=~Q(verdict="clean"), name="case_exception"
+            ),
+            models.Index("loose_number", "vendor", "entity", name="case_loose_number"),
             models.Index("entity", "vendor", "date", name="case_date"),
             models.Index("recheck_at", condition=Q(recheck_at__isnull=False), name="case_recheck"),
         ]
@@ -80,16 +112,28 @@ class Case(BillHeader):
     def __str__(self) -> str:
         return f"{self.invoice} from {self.vendor}"
 
+    def save(self, **how: Any) -> None:  # type: ignore[override]  # Django's are keywords too
+        """Keeps up the two columns that spare lists and searches a walk through history."""
+        fields, stored = how.get("update_fields"), not self._state.adding
+        if stored and fields is None:
+            self.formerly = self._former_names()
+        super().save(**how)
+        if stored and self.operation_id is None and (fields is None or "operation" in fields):
+            Operation.objects.filter(LEFT_UNWRITTEN, case_id=self.pk).update(superseded=True)
+
     def get_absolute_url(self) -> str:
         return reverse("case", args=[self.pk])
 
     def latest(self) -> "Proposal":
         return self.proposals.get(revision=self.revision)
 
+    def _former_names(self) -> str:
+        return former_names(self.proposals.all(), self.invoice, self.vendor)
+
 
 class Proposal(AppendOnly):
     id = models.UUIDField(primary_key=True, default=uuid4)
-    case = models.ForeignKey(Case, models.PROTECT, related_name="proposals")
+    case = models.ForeignKey(Case, models.PROTECT, related_name="proposals", db_index=False)
     revision = models.PositiveIntegerField()
     invoice = models.JSONField()  # as proposed
     content = models.CharField(max_length=64, db_index=True)  # `Invoice.content`

@@ -26,6 +26,7 @@ class Document(AppendOnly):
 
     class Meta:
         constraints = [models.UniqueConstraint("entity", "sha256", name="one_document_a_file")]
+        indexes = [models.Index("entity", "uploaded_at", name="document_uploaded")]
 
     def __str__(self) -> str:
         return self.name
@@ -40,6 +41,16 @@ class Custody(models.Model):
     uploaded_again_at = models.DateTimeField(null=True)  # its retention period starts anew
     purged_at = models.DateTimeField(null=True)
     to_delete = models.BooleanField(default=False)  # purged, and storage has yet to hear of it
+
+    class Meta:
+        indexes = [
+            models.Index("document", condition=models.Q(to_delete=True), name="custody_to_delete"),
+            models.Index(
+                "uploaded_again_at",
+                condition=models.Q(uploaded_again_at__isnull=False),
+                name="custody_renewed",
+            ),
+        ]
 
     def __str__(self) -> str:
         return f"custody of {self.document_id}"

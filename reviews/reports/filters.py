@@ -1,13 +1,16 @@
 """The reports' filters, as the URL gives them. A day is the entity's own."""
 
 import datetime as dt
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from django import forms
 from django.db.models import Q, QuerySet
 from django.http import QueryDict
 
+from ledger import clock
 from ledger.models import Entity
 from reviews.models import Comparison
 from reviews.models.cases import folded
@@ -40,15 +43,26 @@ class Period:
 
     def covers(self, at: str, entity: str = "entity") -> Q:
         """A condition on rows that name their entity and their time in these fields."""
-        each = [Q(*self._bounds(one, at), (entity, one.code)) for one in self.entities]
+        each = [
+            Q(*((f"{at}__{side}", time) for side, time in bounds), (f"{entity}__in", codes))
+            for bounds, codes in self._spans.items()
+        ]
         return Q(*each, _connector=Q.OR)
 
-    def _bounds(self, entity: Entity, at: str) -> Iterator[tuple[str, dt.datetime]]:
-        start = entity.today() - dt.timedelta(self.days - 1) if self.days else self.start
-        if start:
-            yield f"{at}__gte", dt.datetime.combine(start, dt.time(), entity.zone)
+    @cached_property
+    def _spans(self) -> dict[tuple[tuple[str, dt.datetime], ...], list[str]]:
+        """Entities in one time zone share their bounds, and so one scan of an index."""
+        spans, now = defaultdict(list), clock.now()
+        for entity in self.entities:
+            spans[tuple(self._bounds(entity, now))].append(entity.code)
+        return spans
+
+    def _bounds(self, entity: Entity, now: dt.datetime) -> Iterator[tuple[str, dt.datetime]]:
+        today = now.astimezone(entity.zone).date()
+        if start := today - dt.timedelta(self.days - 1) if self.days else self.start:
+            yield "gte", dt.datetime.combine(start, dt.time(), entity.zone)
         if self.end:
-            yield f"{at}__lt", entity.end_of(self.end)
+            yield "lt", entity.end_of(self.end)
 
 
 class Day(forms.DateField):

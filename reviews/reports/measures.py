@@ -25,11 +25,12 @@ from django.db.models.fields.json import KT
 from django.db.models.functions import Cast
 
 from ledger.findings import LEVELS
-from ledger.models import Approval, Event
+from ledger.models import Approval, Event, Operation
+from ledger.models.operations import LEFT_UNWRITTEN
 from ledger.signals.measures import CONFLICT, DUPLICATE_CAUSES
 from ledger.states import State
 from reviews.models import Case, Proposal, Status
-from reviews.models.cases import NEEDS_A_PERSON
+from reviews.models.cases import NEEDS_A_PERSON, TURNED_AWAY
 from reviews.reports.filters import Period
 
 HOUR, DAY = dt.timedelta(hours=1), dt.timedelta(days=1)
@@ -64,6 +65,7 @@ def decisions(period: Period) -> Figures:
         approved=Count("pk", filter=approved & Q(operation__isnull=False)),
         shadow=Count("pk", filter=approved & Q(operation=None)),
         rejected=Count("pk", filter=Q(status=Status.REJECTED)),
+        withdrawn=Count("pk", filter=Q(status=Status.WITHDRAWN)),
         **_buckets("took", DELAYS),
     )
 
@@ -78,11 +80,12 @@ def decided_within(period: Period, count: int, percent: int) -> dt.timedelta | N
 def by_finding(period: Period) -> dict[str, tuple[int, int]]:
     """How many cases had each finding in any revision, and how many of them still have it."""
     codes = [code for code in LEVELS if code != "void"]
-    proposals = _exceptional().filter(case__in=_received(period))
+    cases = _received(period).filter(~Q(verdict="clean") | Q(revision__gt=1))
+    proposals = _exceptional().filter(case__in=cases)
     ever = proposals.aggregate(
         **{code: Count("case", distinct=True, filter=_has(code)) for code in codes}
     )
-    still = _received(period).aggregate(**{code: Count("pk", filter=_has(code)) for code in codes})
+    still = cases.aggregate(**{code: Count("pk", filter=_has(code)) for code in codes})
     return {code: (ever[code], still[code]) for code in codes if ever[code]}
 
 
@@ -108,8 +111,11 @@ def money_waiting(period: Period) -> QuerySet[Case, Figures]:
 
 def duplicates(period: Period) -> QuerySet[Case, Figures]:
     """Each case counts once, by what stops it now."""
-    rejected = Q(status=Status.REJECTED)
-    blocked = Q(operation__state=State.BLOCKED, operation__cause__in=DUPLICATE_CAUSES)
+    rejected = Q(status__in=TURNED_AWAY)
+    stopped_late = Operation.objects.filter(
+        LEFT_UNWRITTEN, state=State.BLOCKED, cause__in=DUPLICATE_CAUSES
+    )
+    blocked = Q(operation__in=stopped_late)
     how = Switch(
         When(rejected & (_has("duplicate") | _has("possible_duplicate")), Value("rejected")),
         When(_has("duplicate"), Value("held")),

@@ -57,6 +57,7 @@ def _ages(states: dict[str, Figures]) -> Chart:
 def _decisions(period: Period, decided: Figures) -> Chart:
     words = {"approved": "Approved", "shadow": "Approved in shadow", "rejected": "Rejected"}
     rows = [Row(label, decided[name]) for name, label in words.items()]
+    rows += [Row("Withdrawn", decided["withdrawn"])] if decided["withdrawn"] else []
     headline = f"{decided['all']:,}"
     return Chart("Decided cases", period.words, headline, "decided", ["Decision", "Cases"], rows)
 
@@ -153,8 +154,9 @@ def _duplicates(period: Period) -> Chart:
         "stopped",
         ["How", "Count", "Invoiced"],
         rows,
-        "A case counts once, by what stops it now. Rejected: with a duplicate or possible "
-        "duplicate finding. Blocked: its twin was found after approval. Refused: other content "
+        "A case counts once, by what stops it now. Rejected: rejected or withdrawn, with a "
+        "duplicate or possible duplicate finding. "
+        "Blocked: its twin was found after approval. Refused: other content "
         "under a number that has a case; its amount is not kept.",
     )
 

@@ -1,8 +1,9 @@
 """The review queue."""
 
 from dataclasses import dataclass
+from uuid import UUID
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_GET
@@ -32,8 +33,12 @@ def queue(request: PageRequest) -> HttpResponse:
     view = Queue(request.user, request.GET)
     if request.htmx and (loaded := since(request)):  # rows never move under the pointer
         new = view.cases().filter(checked_at__gt=loaded, proposals__created_at__gt=loaded)
-        return render(request, "parts/news.html", {"new": new.distinct().count()})
-    counts, page = view.counts(), page_of(request, _rows(view.cases()))
+        return render(
+            request, "parts/news.html", {"new": new.order_by().values("pk").distinct().count()}
+        )
+    counts = view.counts()
+    page = page_of(request, view.cases().values_list("pk", flat=True), counts[view.tab_name])
+    page.object_list = _rows(list(page))
     days = {entity.code: now.astimezone(entity.zone).date() for entity in entities}
     waiting = Case.objects.filter(entity__in=entities, status="open").order_by("vendor_name")
     context = {
@@ -46,17 +51,19 @@ def queue(request: PageRequest) -> HttpResponse:
         "page": page,
         "rows": [(case, days.get(case.entity_id)) for case in page],
         "sorting": {name: _heading(name, view.sort) for name in ("due", "age", "amount")},
-        "selects": Role.REVIEWER in access.roles(request.user)
+        "selects": Role.REVIEWER in view.places.roles
         and any(case.status == "open" for case in page),
         "now": now,
     }
     return render(request, "reviews/queue.html", context)
 
 
-def _rows(cases: QuerySet[Case]) -> QuerySet[Case]:
+def _rows(ids: list[UUID]) -> list[Case]:
+    """Apart from finding them, so that only the rows of the page are joined to anything."""
     last = Approval.objects.filter(digest=OuterRef("digest")).order_by("-pk")
-    rows = cases.select_related("operation", "owner").defer("operation__stored_command")
-    return rows.annotate(expires_at=Subquery(last.values("expires_at")[:1]))
+    rows = Case.objects.select_related("operation", "owner").defer("operation__stored_command")
+    found = rows.annotate(expires_at=Subquery(last.values("expires_at")[:1])).in_bulk(ids)
+    return [found[id_] for id_ in ids]
 
 
 def _heading(name: str, sort: str) -> Heading:

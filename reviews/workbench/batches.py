@@ -66,7 +66,8 @@ def _each(user: User, seen: Seen, act: Callable[[Case], None]) -> Batch:
     if not 0 < len(seen) <= MAX_CASES:
         raise Refusal(f"Select 1 to {MAX_CASES} cases first.")
     batch = Batch()
-    for case in Case.objects.visible_to(user).filter(pk__in=seen).order_by("created_at"):
+    ticked = Case.objects.visible_to(user).filter(pk__in=seen).order_by("created_at")
+    for case in ticked.prefetch_related("entity__destination"):  # so that each policy is read once
         try:
             act(case)
         except Refusal as refusal:

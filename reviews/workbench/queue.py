@@ -6,14 +6,17 @@ from functools import cached_property
 
 from django import forms
 from django.contrib.auth.models import User
-from django.db.models import Count, Q, QuerySet, Value
-from django.db.models.functions import Coalesce
+from django.db.models import Case as Switch
+from django.db.models import Count, F, Q, QuerySet
 from django.http import QueryDict
 
+from ledger import access
 from ledger.findings import LEVELS
+from ledger.pages import capped_count
+from ledger.planning import Recheck, Unindexed
 from reviews.models import Case
-from reviews.models.cases import folded
-from reviews.workbench.tabs import DEFAULT, Tab, tabs
+from reviews.models.cases import DUE, NEEDS_A_PERSON, folded
+from reviews.workbench.tabs import DEFAULT, Tab, tabs, whose_turn
 
 MAX_WORDS = 12
 # Amounts in different currencies do not compare, so each currency's stand together.
@@ -44,7 +47,8 @@ class Filters(forms.Form):
         asked = self.cleaned_data
         cases = cases.filter(**{name: asked[name] for name in ("entity", "verdict") if asked[name]})
         if vendor := asked["vendor"]:
-            cases = cases.filter(Q(vendor__iexact=vendor) | Q(vendor_name__icontains=vendor))
+            named = Q(vendor__iexact=vendor) | Q(vendor_name__icontains=vendor)
+            cases = cases.filter(Recheck(named), searchable__contains=folded(vendor))
         if asked["finding"]:
             cases = cases.filter(codes__icontains=f'"{asked["finding"]}"')
         return cases.filter(*(Q(searchable__contains=word) for word in asked["q"]))
@@ -65,8 +69,12 @@ class Queue:
     )
 
     @cached_property
+    def places(self) -> access.Places:
+        return access.places(self.user)
+
+    @cached_property
     def tabs(self) -> dict[str, Tab]:
-        return tabs(self.user)
+        return tabs(self.user, self._turn)
 
     @cached_property
     def filters(self) -> Filters:
@@ -87,28 +95,49 @@ class Queue:
         return asked if asked.removeprefix("-") in SORTS else self.tab.sort
 
     def counts(self) -> dict[str, int]:
-        shown = {name: tab for name, tab in self.tabs.items() if tab.listed or tab is self.tab}
-        counts = {name: Count("pk", filter=tab.cases) for name, tab in shown.items()}
-        return self._filtered().aggregate(**counts)
+        """What needs a person is counted in full, and history only up to a cap."""
+        backlog = self._filtered.filter(NEEDS_A_PERSON).values_list(self._turn)
+        turns = dict(backlog.annotate(count=Count("*")))
+        return {
+            name: sum(turns.get(turn, 0) for turn in tab.turns)
+            if tab.turns
+            else capped_count(self._filtered.filter(tab.cases))
+            for name, tab in self.tabs.items()
+            if tab.listed or tab is self.tab
+        }
 
     def cases(self) -> QuerySet[Case]:
-        sign = "-" if self.sort.startswith("-") else ""
-        order = (sign + column for column in self._columns())
-        return self._filtered().filter(self.tab.cases).order_by(*order)
+        # Walking an index from the oldest case on would reach the open ones last.
+        columns = map(F if self.tab.holds_history else Unindexed, self._columns())
+        falling = self.sort.startswith("-")
+        order = (column.desc() if falling else column.asc() for column in columns)
+        return self._filtered.filter(self.tab.cases).order_by(*order)
 
     def after(self, case: Case) -> Case | None:
         """The next in this order, going round to the first. It may be asked once `case` is gone."""
         others = self.cases().exclude(pk=case.pk)
         beyond, later, level = "lt" if self.sort.startswith("-") else "gt", Q(), Q()
         for column in self._columns():
-            value = (case.due_date or dt.date.max) if column == "due" else getattr(case, column)
+            value = _value(case, column)
             later |= level & Q(**{f"{column}__{beyond}": value})
             level &= Q(**{column: value})
-        return others.filter(later).first() or others.first()
+        first = self._columns()[0]  # said again, for an index to start from
+        onward = Q((f"{first}__{beyond}e", _value(case, first)))
+        return others.filter(onward, later).first() or others.first()
 
     def _columns(self) -> tuple[str, ...]:
         return (*SORTS[self.sort.removeprefix("-")], "pk")
 
+    @cached_property
+    def _turn(self) -> Switch:
+        return whose_turn(self.user, self.places)
+
+    @cached_property
     def _filtered(self) -> QuerySet[Case]:
-        cases = Case.objects.visible_to(self.user)
-        return self.filters.narrow(cases.alias(due=Coalesce("due_date", Value(dt.date.max))))
+        # By their codes: the planner then knows how large a part of all cases they are.
+        cases = Case.objects.filter(entity__in=self.places.where(*access.READS_CASES))
+        return self.filters.narrow(cases.alias(due=DUE))
+
+
+def _value(case: Case, column: str) -> object:
+    return (case.due_date or dt.date.max) if column == "due" else getattr(case, column)

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 
 from django.contrib.auth.models import User
-from django.db.models import CharField, Exists, OuterRef, Q, TextField, Value
+from django.db.models import Case as Switch
+from django.db.models import CharField, Exists, OuterRef, Q, TextField, Value, When
 from django.db.models.functions import Cast, Concat
+from django.db.models.lookups import In
 
 from ledger import access, clock, mandates
 from ledger.models import Approval, Grant, Role
-from ledger.states import NOT_WRITTEN
 from reviews.models import Status
-from reviews.models.cases import CAME_BACK, NEEDS_A_PERSON
+from reviews.models.cases import NEEDS_A_PERSON, unwritten
 from reviews.workbench.discussing import PROPOSERS
 
 DEFAULT = "todo"
@@ -23,45 +24,63 @@ class Tab:
     when_empty: str
     sort: str = "age"
     listed: bool = True
+    turns: tuple[str, ...] = ()  # which values of `whose_turn` it shows, if it goes by them
+
+    @property
+    def holds_history(self) -> bool:
+        return self.sort == "-age"
 
 
-_OPEN, _NOT_WRITTEN = Q(status=Status.OPEN), Q(operation__state__in=NOT_WRITTEN)
+_OPEN, _NOT_WRITTEN = Q(status=Status.OPEN), unwritten()
 _ASKED = _OPEN & ~Q(question="")
 _HELD = _OPEN & Q(verdict="hold", question="")
 _REVIEWABLE = _OPEN & ~Q(verdict="hold")
+
+
+def _decided(label: str, cases: Q) -> Tab:
+    return Tab(label, cases, f"Nothing has been {label.lower()}.", "-age", listed=False)
+
 
 # The same for everyone. Links lead to them, and the row of tabs leaves them out.
 UNLISTED = {
     "review": Tab("Open", _REVIEWABLE, "Nothing is waiting for a decision.", listed=False),
     "returned": Tab("Not written", _NOT_WRITTEN, "Nothing has come back unwritten.", listed=False),
-    "approved": Tab(
-        "Approved",
-        Q(status=Status.APPROVED) & ~_NOT_WRITTEN,
-        "Nothing has been approved yet.",
-        "-age",
-        listed=False,
-    ),
-    "rejected": Tab(
-        "Rejected", Q(status=Status.REJECTED), "Nothing has been rejected.", "-age", listed=False
-    ),
+    "approved": _decided("Approved", Q(status=Status.APPROVED) & ~_NOT_WRITTEN),
+    "rejected": _decided("Rejected", Q(status=Status.REJECTED)),
+    "withdrawn": _decided("Withdrawn", Q(status=Status.WITHDRAWN)),
 }
 
 
-def tabs(user: User) -> dict[str, Tab]:
+def tabs(user: User, turn: Switch | None = None) -> dict[str, Tab]:
     """Every case is on exactly one of mine, unassigned, waiting, hold and done."""
-    turn = (_could_decide(user) | CAME_BACK) & _where_reviewing(user)
-    mine = (turn & _owned(user)) | _to_answer(user)
-    unassigned = turn & Q(owner=None)
-    waiting = NEEDS_A_PERSON & ~_HELD & ~mine & ~unassigned
+    turn = turn or whose_turn(user, access.places(user))
+
+    def of(label: str, when_empty: str, *turns: str) -> Tab:
+        return Tab(label, NEEDS_A_PERSON & Q(In(turn, turns)), when_empty, turns=turns)
+
     return {
-        "todo": Tab("To review", mine | unassigned, "All done. Nothing is waiting for you."),
-        "mine": Tab("Mine", mine, "Nothing is assigned to you. Take a case from Unassigned."),
-        "unassigned": Tab("Unassigned", unassigned, "The pool is empty."),
-        "waiting": Tab("Waiting for others", waiting, "Nothing is waiting for anyone else."),
-        "hold": Tab("On hold", _HELD, "Nothing is on hold."),
+        "todo": of("To review", "All done. Nothing is waiting for you.", "mine", "unassigned"),
+        "mine": of("Mine", "Nothing is assigned to you. Take a case from Unassigned.", "mine"),
+        "unassigned": of("Unassigned", "The pool is empty.", "unassigned"),
+        "waiting": of("Waiting for others", "Nothing is waiting for anyone else.", "waiting"),
+        "hold": of("On hold", "Nothing is on hold.", "hold"),
         "done": Tab("Done", ~NEEDS_A_PERSON, "Nothing has been decided yet.", "-age"),
-        "all": Tab("All", Q(pk__isnull=False), "There are no cases.", "-age"),
+        "all": Tab("All", Q(), "There are no cases.", "-age"),
     } | UNLISTED
+
+
+def whose_turn(user: User, places: access.Places) -> Switch:
+    """Of a case that needs a person. If that one is approved, it came back unwritten."""
+    mine, unassigned, waiting, hold = map(Value, ("mine", "unassigned", "waiting", "hold"))
+    to_decide = (Q(status=Status.APPROVED) | _could_decide(user)) & _where_reviewing(places)
+    return Switch(
+        When(_HELD, hold),
+        When(_to_answer(user, places), mine),
+        When(~to_decide, waiting),
+        When(_owned(user), mine),
+        When(owner=None, then=unassigned),
+        default=waiting,
+    )
 
 
 def _could_decide(user: User) -> Q:
@@ -71,20 +90,20 @@ def _could_decide(user: User) -> Q:
     return _REVIEWABLE & Q(question="") & ~_authored(user) & ~Q(digest__in=counted.values("digest"))
 
 
-def _where_reviewing(user: User) -> Q:
+def _where_reviewing(places: access.Places) -> Q:
     """Someone who reviews nowhere is shown every pool that they may read."""
-    reviewing = access.entities(user, Role.REVIEWER)
-    return Q(entity__in=reviewing) | Q(~Exists(reviewing))
+    reviewing = places.where(Role.REVIEWER)
+    return Q(entity__in=reviewing) if reviewing else Q()
 
 
 def _owned(user: User) -> Q:
     owned = Q(owner=user)
     for entity, reviewer in mandates.stands_in_for(user, clock.now()):
-        owned |= Q(entity=entity, owner__username=reviewer)
+        owned |= Q(entity=entity, owner__in=User.objects.filter(username=reviewer))
     return owned
 
 
-def _to_answer(user: User) -> Q:
+def _to_answer(user: User, places: access.Places) -> Q:
     """The people whom `discussing.send_back` mails."""
     proposers = (
         Grant.objects.in_force()
@@ -92,8 +111,9 @@ def _to_answer(user: User) -> Q:
         .alias(authors=Cast(OuterRef("authors"), TextField()))
         .filter(authors__contains=Concat(Value('"user:'), Cast("user", CharField()), Value('"')))
     )
-    as_clerk = Q(entity__in=access.entities(user, Role.CLERK))
-    return _ASKED & (Q(Exists(proposers.filter(user=user))) | (as_clerk & Q(~Exists(proposers))))
+    as_proposer = Q(entity__in=places.where(*PROPOSERS)) & _authored(user)
+    as_clerk = Q(entity__in=places.where(Role.CLERK)) & Q(~Exists(proposers))
+    return _ASKED & (as_proposer | as_clerk)
 
 
 def _authored(user: User) -> Q:

@@ -1,0 +1,1 @@
+"""Pages at a million operations: `python -m tests.bench.scale --help`."""

@@ -1,0 +1,14 @@
+"""Migrates the database and, given the name of a size, fills it."""
+
+import sys
+
+from django.core.management import call_command
+
+from tests.bench.scale import copying, specimens
+from tests.bench.scale.sizes import SIZES
+
+
+def main():
+    call_command("migrate", verbosity=0)
+    for size in sys.argv[1:]:
+        copying.multiply(specimens.make(), SIZES[size].mix())

@@ -1,0 +1,26 @@
+from django.http import QueryDict
+
+from ledger import access, audit
+from ledger.models import Event
+from reviews.auditing import trail
+from reviews.auditing.filters import Filters
+
+
+def test_the_indexed_ways_find_just_what_reading_every_event_does(world, case):
+    world.stock("PO18")
+    world.approved("PLAIN", "1", order="PO18")
+    world.work()
+    with access.locked("US01"):
+        audit.record("US01", "operation.noted", "operator", {"text": r'Saw "C:\in" at Ölmühle'})
+    made = Event.objects.filter(name="proposal.made").first().data
+    words = [
+        *("erpcontrol", "claimed", "clean", "agent", '"c:\\in"', "ölMÜHLE", "proposal.rejected"),
+        *("plain confirmed", made["evidence"][:20], made["digest"][:8], str(case.id)[:13]),
+    ]
+    for typed in words:
+        query = QueryDict(mutable=True)
+        query["q"] = typed
+        filters = Filters(query, ["US01"])
+        assert filters.is_valid()
+        found = trail.page(filters.strands())
+        assert found.entries and found == trail.page(filters.events()), typed
