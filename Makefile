@@ -107,7 +107,7 @@ screenshots: setup
 
 .venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/pip $(UV)
 	@echo "Installing erpcontrol and its development tools into .venv"
-	@sh .ci/prefill .venv --constraint constraints.txt --requirement pyproject.toml --extra dev
+	@$(SHELL) .ci/prefill .venv --constraint constraints.txt --requirement pyproject.toml --extra dev
 	@$(BIN)/python $(PIP) --constraint constraints.txt --editable '.[dev]'
 	@touch $@ .venv/runtime-installed
 
@@ -123,7 +123,7 @@ $(PEERS)/installed: tests/bench/peers/requirements.txt | $(PEERS)/bin/pip $(UV)
 
 define install-requirements
 @echo "Installing $< into $(@D)"
-@sh .ci/prefill $(@D) --requirement $<
+@$(SHELL) .ci/prefill $(@D) --requirement $<
 @$(@D)/bin/python $(PIP) --requirement $<
 endef
 

@@ -4,11 +4,12 @@ import threading
 import time
 
 import pytest
+from django.db import connection
 
 from erpcontrol.sandbox import Sandbox, serve
 from ledger import clock as ledger_clock
 from ledger import triggers, wake
-from tests import selection
+from tests import migrated, selection
 from tests.founding import founded
 from tests.world import SECRET, World
 
@@ -24,6 +25,15 @@ def pytest_collection_modifyitems(config, items):
     if hasattr(config, "workerinput"):
         items[:] = selection.longest_first(items)
     gc.freeze()  # the tests' modules stay to the end, so no collection need look at them
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb(django_db_keepdb, django_db_modify_db_settings):
+    """On SQLite, Django is handed a database that has been migrated already."""
+    if connection.vendor != "sqlite":
+        return django_db_keepdb
+    migrated.copy_to(connection.settings_dict["TEST"]["NAME"])
+    return True
 
 
 class Clock:
@@ -74,7 +84,6 @@ def world(db, erp, clock, messages):
 @pytest.fixture(scope="session", autouse=True)
 def flush_past_the_triggers():
     """Django empties the tables after a transactional test, which the triggers would refuse."""
-    from django.db import connection
     from django.test import TransactionTestCase
 
     flush = TransactionTestCase._fixture_teardown

@@ -79,12 +79,10 @@ class Installation:
     def hurry(self):
         """For a test of neither migrations nor passwords: skips the first, and hashes weakly."""
         self.environ.setdefault("DJANGO_SETTINGS_MODULE", "tests.quick_settings")
-        if not (self.environ.get("DATABASE_URL") or (self.data / "erpcontrol.sqlite3").exists()):
-            migrated.copy_to(self.data, self._migrate_in)
-
-    def _migrate_in(self, folder):
-        with Installation(folder, {"ERPCONTROL_DATA": folder}, embedded=True) as other:
-            other.output("migrate")
+        file = self.data / "erpcontrol.sqlite3"
+        if not (self.environ.get("DATABASE_URL") or file.exists()):
+            self.data.mkdir(mode=0o700, exist_ok=True)
+            migrated.copy_to(file)
 
     # The command line
 

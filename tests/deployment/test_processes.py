@@ -20,6 +20,7 @@ def company(tmp_path, database, broker):
     environ = keys() | {"DATABASE_URL": database, "REDIS_URL": broker}
     environ |= {"ERPCONTROL_PRODUCTION": "1", "ERPCONTROL_LOG_LEVEL": "DEBUG"}
     with Production(tmp_path, environ) as product:
+        product.hurry()
         product.output("migrate")
         product.start_web()
         with company_of(product) as running:
@@ -114,6 +115,7 @@ def test_the_key_is_rotated_between_approval_and_write_and_no_secret_is_logged(c
 
 def test_production_refuses_the_demo_missing_keys_and_missing_migrations(tmp_path, broker):
     with Installation(tmp_path, keys(), embedded=True) as product:
+        product.hurry()
         product.start("demo")
         product.kill()
         product.environ |= {"ERPCONTROL_URL": "https://ap.example.com", "REDIS_URL": broker}

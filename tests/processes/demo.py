@@ -7,8 +7,10 @@ from tests.installation import Installation
 
 
 @contextmanager
-def running_demo(folder):
+def running_demo(folder, *, hurry=True):
     with Installation(folder) as demo:
+        if hurry:
+            demo.hurry()
         demo.start("demo")
         yield demo
 

@@ -46,7 +46,6 @@ def test_ctrl_c_stops_everything_and_a_second_start_keeps_the_data(tmp_path):
         assert len(bills_numbered(demo, "INV8420")) == 1
 
 
-@pytest.mark.exhaustive
 def test_sigterm_to_the_parent_alone_stops_everything(tmp_path):
     with running_demo(tmp_path) as demo:
         demo.server.terminate()
@@ -55,7 +54,7 @@ def test_sigterm_to_the_parent_alone_stops_everything(tmp_path):
 
 
 def test_ctrl_c_straight_after_the_start_is_quiet_and_secrets_stay_private(tmp_path):
-    with running_demo(tmp_path) as demo:
+    with running_demo(tmp_path, hurry=False) as demo:  # so that it makes its folder itself
         os.killpg(demo.server.pid, signal.SIGINT)
 
         assert_stopped_cleanly(demo)
