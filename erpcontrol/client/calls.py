@@ -1,13 +1,15 @@
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from math import ceil
-from time import monotonic, sleep
+from time import monotonic
 from typing import Any, Self
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import httpx
 
 from erpcontrol.client import retrying
+from erpcontrol.client.errors import NoAnswer
 from erpcontrol.client.invoice import Invoice, as_json
 from erpcontrol.client.replies import Proposal
 
@@ -44,16 +46,15 @@ class Client:
     def wait(self, proposal: Proposal | UUID | str, timeout: float = 300) -> Proposal:
         """The newest proposal of its case, once that is settled or `timeout` seconds have passed.
 
-        Running out of time is no error: `settled` is then false, and one may wait again.
+        Running out of time is no error: it gives the last that was read, with `settled` false.
         """
         deadline = monotonic() + timeout
         case = (proposal if isinstance(proposal, Proposal) else self.get(proposal)).case
         now = self._poll(case, deadline)
-        while not now.settled and (left := deadline - monotonic()) > 0:
-            began, seen = monotonic(), now.version
-            now = self._poll(case, deadline, since=seen, wait=min(POLL_SECONDS, ceil(left)))
-            if now.version == seen:  # a busy server answers at once, rather than hold the call
-                sleep(max(0, began + 1 - monotonic()))
+        with suppress(NoAnswer):  # it tried for as long as it could
+            while not now.settled and (left := deadline - monotonic()) > 0:
+                seconds = ceil(min(left, POLL_SECONDS))
+                now = self._poll(case, deadline, since=now.version, wait=seconds)
         return now
 
     def _poll(self, case: UUID, deadline: float, **query: str | int) -> Proposal:
@@ -73,6 +74,8 @@ class Client:
             raise ValueError('Give a path under /api/v1, such as "/vendors", not an address.')
         query = {name: value for name, value in (params or {}).items() if value is not None}
         request = self._http.build_request(method, path, params=query or None, json=as_json(json))
+        if request.method != "GET":  # so that a repeated answer or withdrawal is known as one
+            request.headers["Idempotency-Key"] = str(uuid4())
         return retrying.call(self._http, request, self._retries)
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""A refusal says that nothing was done. No answer does not, so neither is a kind of the other."""
+"""A refusal is an answer. Silence proves nothing, so neither is a kind of the other."""
 
 from erpcontrol.client.replies import Problem
 

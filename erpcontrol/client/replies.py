@@ -1,5 +1,7 @@
 """What the server answers. Unknown fields and words pass, so a newer server breaks no agent."""
 
+import datetime as dt
+from decimal import Decimal
 from uuid import UUID
 
 from pydantic import BaseModel, ConfigDict
@@ -32,12 +34,21 @@ class Proposal(Reply):
     status: str
     url: str  # the review page
     digest: str
+    entity: str
+    vendor: str
+    kind: str
+    invoice: str
+    date: dt.date
+    currency: str
+    total: Decimal
     verdict: str
     findings: tuple[Finding, ...]
+    question: str | None = None  # a reviewer's, which waits for an answer
+    rejection: str | None = None  # the reviewer's reason
     operation: Operation | None
-    next: str = ""  # what to do now, in a sentence
-    settled: bool = False  # nothing more will happen without the agent
-    version: str = ""
+    next: str  # what to do now, in a sentence
+    settled: bool  # nothing more will happen without the agent or a new proposal
+    version: str
 
     @property
     def written(self) -> bool:

@@ -12,44 +12,45 @@ from erpcontrol.client.replies import Problem
 
 FIRST_PAUSE = 0.5  # seconds, doubled each time
 LONGEST_PAUSE = 8.0
-LONGEST_WAIT = 70.0  # told to stay away for longer, it lets the caller decide
+LONGEST_WAIT = 120.0  # told to stay away for this long, it lets the caller decide
 
 MAY_EXIST = (
     "It may have arrived, so the proposal or other change may exist. "
     "Calling again with the same content is safe."
 )
 NO_NEWS = "This says nothing about any bill. Calling again is safe."
-EARLIER_DOUBT = "An earlier attempt got no answer, so what it asked for may exist."
+EARLIER_DOUBT = "But an earlier attempt got no answer, so what it asked for may exist."
 
 
 class Unanswered(Exception):
     """One attempt that settled nothing."""
 
-    def __init__(self, why: str, retry_after: float = 0) -> None:
+    def __init__(self, why: str, status: int | None = None, retry_after: float = 0) -> None:
         super().__init__(why)
-        self.retry_after = retry_after
+        self.status, self.retry_after = status, retry_after
 
 
 def call(
     http: httpx.Client, request: httpx.Request, retries: float = inf, deadline: float = inf
 ) -> Any:
     """No attempt is made after `retries` more, or after `deadline` on the monotonic clock."""
-    attempts, writes = 0, request.method != "GET"
+    attempts, writes, in_doubt = 0, request.method != "GET", False
     while True:
         attempts += 1
         try:
             return _once(http, request)
         except Refused as refusal:
-            if writes and attempts > 1:  # say, a token revoked after the first attempt arrived
+            if writes and in_doubt:  # say, a token revoked after the first attempt arrived
                 refusal.next = f"{refusal.next} {EARLIER_DOUBT}".strip()
             raise
         except Unanswered as silence:
-            pause, left = silence.retry_after + _pause(attempts), deadline - monotonic()
-            if attempts > retries or pause > min(left, LONGEST_WAIT):
-                why = f"No answer to {request.method} {request.url.copy_with(query=None)}"
-                why += f" (attempt {attempts}: {silence})."
+            in_doubt |= silence.status != 429
+            left = deadline - monotonic()
+            if attempts > retries or silence.retry_after >= min(left, LONGEST_WAIT):
+                asked = f"{request.method} {request.url.copy_with(query=None)}"
+                why = f"No answer to {asked} (attempt {attempts}: {silence})."
                 raise NoAnswer(why, MAY_EXIST if writes else NO_NEWS) from None
-        sleep(pause)
+            sleep(min(left, silence.retry_after + _pause(attempts)))
 
 
 def _pause(attempts: int) -> float:
@@ -64,8 +65,10 @@ def _once(http: httpx.Client, request: httpx.Request) -> Any:
     except httpx.RequestError as error:
         raise Unanswered(f"{type(error).__name__} {error}".strip()) from None
     status = response.status_code
-    if status in {408, 429} or status >= 500:
-        raise Unanswered(f"{status}: {_problem(response).detail}", _retry_after(response))
+    still_running = status == 409 and "Retry-After" in response.headers  # an earlier attempt
+    if status in {408, 429} or status >= 500 or still_running:
+        why = f"{status}, {_problem(response).detail.rstrip('.')}"
+        raise Unanswered(why, status, _retry_after(response))
     if not response.is_success:
         raise REFUSALS.get(status, Refused)(status, _problem(response))
     try:

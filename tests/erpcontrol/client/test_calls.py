@@ -23,7 +23,8 @@ ID, CASE = str(uuid4()), str(uuid4())
 
 
 def proposal(state=None, **fields):
-    body = {
+    body = invoice() | {
+        "kind": "invoice",
         "id": ID,
         "case": CASE,
         "revision": 1,
@@ -71,8 +72,8 @@ class Server:
 @pytest.fixture
 def server(monkeypatch):
     server = Server()
+    monkeypatch.setattr(retrying, "sleep", server.sleep)
     for module in (calls, retrying):
-        monkeypatch.setattr(module, "sleep", server.sleep)
         monkeypatch.setattr(module, "monotonic", lambda: server.now)
     return server
 
@@ -136,6 +137,7 @@ def test_a_reply_is_frozen_and_may_come_from_a_newer_server(server):
         httpx.ReadError("reset"),
         httpx.RemoteProtocolError("disconnected"),
         problem(429),
+        problem(409, {"Retry-After": "1"}),
         problem(500),
         httpx.Response(502, text="<h1>Bad gateway</h1>"),
         httpx.Response(200, text="<h1>Sign in to the proxy</h1>"),
@@ -145,6 +147,7 @@ def test_a_reply_is_frozen_and_may_come_from_a_newer_server(server):
 def test_silence_is_met_with_the_same_bytes_again(server, silence):
     assert server.answering(silence, silence, proposal()).propose(invoice()).id == UUID(ID)
     assert [json.loads(each.content) for each in server.requests] == [invoice()] * 3
+    assert len({each.headers["Idempotency-Key"] for each in server.requests}) == 1
 
 
 def test_it_gives_up_saying_that_the_proposal_may_exist(server):
@@ -163,9 +166,11 @@ def test_retry_after_is_obeyed_unless_it_is_long(server):
     assert 7 <= pause <= 7.5
 
 
-def test_a_refusal_does_not_erase_an_earlier_doubt(server):
-    with pytest.raises(sdk.NotAllowed, match=r"earlier attempt.*may exist"):
-        server.answering(httpx.ReadTimeout(""), problem(401)).propose(invoice())
+@pytest.mark.parametrize(("first", "doubt"), [(httpx.ReadTimeout(""), True), (problem(429), False)])
+def test_a_refusal_does_not_erase_an_earlier_doubt(server, first, doubt):
+    with pytest.raises(sdk.NotAllowed) as raised:
+        server.answering(first, problem(401)).propose(invoice())
+    assert ("may exist" in str(raised.value)) == doubt
 
 
 @pytest.mark.parametrize(
@@ -242,16 +247,12 @@ def test_wait_outlasts_an_outage_and_no_more_than_its_time(server):
     made = client.propose(invoice())
     assert client.wait(made, timeout=600).written
     began = server.now
-    with pytest.raises(sdk.NoAnswer):
+    with pytest.raises(sdk.NoAnswer, match="says nothing about any bill"):
         client.wait(made, timeout=3)
     assert server.now - began <= 4
 
 
-def test_wait_does_not_hammer_a_server_that_will_not_hold_the_call(server):
-    def at_once(request):
-        server.requests.append(request)
-        assert len(server.requests) < 10
-        return proposal()
-
-    assert not Client(URL, TOKEN, transport=httpx.MockTransport(at_once)).wait(ID, 5).settled
-    assert server.pauses == [1] * 5
+def test_a_server_too_busy_to_wait_leaves_the_last_that_was_read(server):
+    client = server.answering(*[proposal("unknown")] * 2, problem(429, {"Retry-After": "2"}))
+    assert client.wait(ID, timeout=60).operation.state == "unknown"
+    assert min(server.pauses) >= 2
