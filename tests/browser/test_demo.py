@@ -50,7 +50,9 @@ def test_the_scripted_agent_run_again_and_again_makes_one_case_and_one_bill(demo
     expect(main).to_contain_text("GET /api/v1/orders?entity=US01&id=PO38 → 200")
     run("Run it again", "The same case as before")
     page.get_by_role("link", name="Open the case").click()
-    expect(page.locator(".claim")).to_contain_text("Price increase on sealed bearings")
+    expect(page.locator(".claim:not(#correspondence)")).to_contain_text(
+        "Price increase on sealed bearings"
+    )
     expect(main).to_contain_text("token scripted-agent")
     assert bills_numbered(demo, "WB-20655") == []
 
