@@ -1,13 +1,14 @@
 """Giving an approval, and checking at the claim that enough of them still stand."""
 
 import datetime as dt
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 
 from django.contrib.auth.models import User
 
 from ledger import access, audit, clock, mandates, signing
 from ledger.command import Command
-from ledger.mandates import Mandate
+from ledger.mandates import Grants, Mandate
 from ledger.models import Approval, Entity, Event, Operation, Role
 from ledger.operations import for_same_invoice, open_operation
 from ledger.refusals import Conflict, Forbidden, Refusal, StaleSignIn
@@ -16,6 +17,17 @@ from ledger.states import HOLDS_KEY, State
 from ledger.values import Json, digest
 
 FRESH = dt.timedelta(minutes=5)  # time to sign in, come back, and read the case once more
+
+
+class OnFile:
+    """The approvals of some digests and their approvers' grants, read together for one decision."""
+
+    def __init__(self, entity: Entity, digests: Collection[str]) -> None:
+        self.grants = Grants(entity)
+        self.given: dict[str, list[Approval]] = defaultdict(list)
+        found = Approval.objects.filter(digest__in=digests).select_related("approver")
+        for approval in sorted(found, key=lambda approval: approval.pk):
+            self.given[approval.digest].append(approval)
 
 
 def approve(
@@ -82,7 +94,7 @@ def complete(command: Command, digest: str) -> bool:
 def check_renewable(entity: Entity, user: User, operation: Operation) -> Mandate:
     command = operation.command
     require_independent_reviewer(user, command)
-    if why := _not_rolled_out(entity, user, command):
+    if why := _not_rolled_out(entity, user, command, Grants(entity)):
         raise Forbidden(why)
     given = [each for each in standing(entity, command, operation.digest) if not each.shadow]
     return _mandate(entity, user, command, given)
@@ -113,12 +125,12 @@ def why_shadow(entity: Entity, user: User, command: Command, digest: str) -> str
         return f"{entity} is in shadow mode."
     if Approval.objects.filter(digest=digest, shadow=True).exists():
         return "An earlier approval of this revision was given in shadow."
-    return _not_rolled_out(entity, user, command)
+    return _not_rolled_out(entity, user, command, Grants(entity))
 
 
-def _not_rolled_out(entity: Entity, user: User, command: Command) -> str:
+def _not_rolled_out(entity: Entity, user: User, command: Command, grants: Grants) -> str:
     rollout = entity.rules.rollout
-    roles = access.roles(user, entity.code) if rollout.roles else set()
+    roles = set(grants.of(user)) if rollout.roles else set()
     left_out = rollout.leaves_out(command, user.username, roles)
     return f"The rollout does not cover {left_out} yet." if left_out else ""
 
@@ -139,22 +151,35 @@ def outdated(entity: Entity, command: Command) -> Failure | None:
 
 def standing(entity: Entity, command: Command, digest: str) -> list[Approval]:
     """The approvals of this digest that count now."""
-    now = clock.now()
-    return _distinct([each for each in _of(digest) if not fault(entity, each, command, now)])
+    now, on_file = clock.now(), OnFile(entity, [digest])
+    given = on_file.given[digest]
+    return _distinct([a for a in given if not fault(entity, a, command, now, on_file.grants)])
 
 
-def lapsed(operation: Operation, now: dt.datetime, entity: Entity | None = None) -> Failure | None:
+def lapsed(
+    operation: Operation,
+    now: dt.datetime,
+    entity: Entity | None = None,
+    on_file: OnFile | None = None,
+) -> Failure | None:
     """Why its approvals do not allow this operation to be sent now, if they do not."""
     entity, command = entity or operation.entity, operation.command
-    given = [each for each in _of(operation.digest) if not each.shadow]
-    faults = {each: fault(entity, each, command, now) for each in given}
+    on_file = on_file or OnFile(entity, [operation.digest])
+    given = [each for each in on_file.given[operation.digest] if not each.shadow]
+    faults = {each: fault(entity, each, command, now, on_file.grants) for each in given}
     if not _short(entity, command, _distinct([each for each in given if not faults[each]])):
         return None
     too_few = Failure("no_approval", "Too few approvals stand behind this command.")
     return next(filter(None, reversed(faults.values())), too_few)
 
 
-def fault(entity: Entity, approval: Approval, command: Command, now: dt.datetime) -> Failure | None:
+def fault(
+    entity: Entity,
+    approval: Approval,
+    command: Command,
+    now: dt.datetime,
+    grants: Grants | None = None,
+) -> Failure | None:
     signed = approval.signed() | {"entity": entity.code}
     if not signing.verifies("approval", signed, approval.signature):
         return Failure("bad_signature", "The approval's signature does not verify.")
@@ -162,16 +187,13 @@ def fault(entity: Entity, approval: Approval, command: Command, now: dt.datetime
         return Failure(
             "expired", f"The approval expired on {approval.expires_at:%Y-%m-%d %H:%M} UTC."
         )
-    approver = approval.approver
-    if failure := mandates.fault(entity, Mandate(approver, approval.on_behalf_of), command, now):
+    approver, grants = approval.approver, grants or Grants(entity)
+    mandate = Mandate(approver, approval.on_behalf_of)
+    if failure := mandates.fault(entity, mandate, command, now, grants):
         return failure
-    if not approval.shadow and (why := _not_rolled_out(entity, approver, command)):
+    if not approval.shadow and (why := _not_rolled_out(entity, approver, command, grants)):
         return Failure("not_rolled_out", why)
     return None
-
-
-def _of(digest: str) -> list[Approval]:
-    return list(Approval.objects.filter(digest=digest).select_related("approver").order_by("pk"))
 
 
 def _distinct(approvals: Sequence[Approval]) -> list[Approval]:

@@ -24,6 +24,20 @@ class Mandate:
     until: dt.datetime | None = None
 
 
+class Grants:
+    """What people hold in one entity, read once for each of them. It lasts for one decision."""
+
+    def __init__(self, entity: Entity) -> None:
+        self._entity = entity
+        self._held: dict[int, dict[str, Grant]] = {}
+
+    def of(self, person: User) -> dict[str, Grant]:
+        if person.pk not in self._held:
+            grants = Grant.objects.in_force().filter(entity=self._entity, user=person)
+            self._held[person.pk] = {grant.role: grant for grant in grants}
+        return self._held[person.pk]
+
+
 def find(
     entity: Entity, user: User, command: Command, counted: Set[int], now: dt.datetime
 ) -> Mandate:
@@ -50,9 +64,15 @@ def find_for_booked(
     return find(entity, user, command.model_copy(update={"bill": bill}), set(), now)
 
 
-def fault(entity: Entity, mandate: Mandate, command: Command, now: dt.datetime) -> Failure | None:
+def fault(
+    entity: Entity,
+    mandate: Mandate,
+    command: Command,
+    now: dt.datetime,
+    grants: Grants | None = None,
+) -> Failure | None:
     """Asked at the approval, and again at the claim."""
-    return next(_faults(entity, mandate, command, now), None)
+    return next(_faults(entity, mandate, command, now, grants or Grants(entity)), None)
 
 
 def delegations_to(entity: Entity, user: User, now: dt.datetime) -> list[Delegation]:
@@ -77,14 +97,13 @@ def stands_in_for(user: User, now: dt.datetime) -> list[tuple[str, str]]:
 
 
 def _faults(
-    entity: Entity, mandate: Mandate, command: Command, now: dt.datetime
+    entity: Entity, mandate: Mandate, command: Command, now: dt.datetime, grants: Grants
 ) -> Iterator[Failure]:
     approver, giver = mandate.approver, mandate.on_behalf_of
     if giver and all(d.reviewer != giver.username for d in delegations_to(entity, approver, now)):
         yield Failure("delegation_ended", f"{approver} no longer stands in for {giver}.")
     for person in [approver, giver] if giver else [approver]:
-        reviewing = Grant.objects.in_force().filter(entity=entity, role=Role.REVIEWER)
-        if (grant := reviewing.filter(user=person).first()) is None:
+        if (grant := grants.of(person).get(Role.REVIEWER)) is None:
             yield Failure("grant_lost", f"{person} is no longer a reviewer in {entity}.")
         elif access.identities(person) & set(command.authors):
             yield Failure("author", f"{person} proposed or edited this case.")

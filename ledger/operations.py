@@ -3,15 +3,19 @@
 import datetime as dt
 import logging
 import random
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
-from uuid import UUID
 
 from django.db.models import Q, QuerySet
 
 from ledger import access, audit, breaches, clock
+from ledger.by_key import by_key
 from ledger.command import Command, operation_id
 from ledger.models import Entity, Operation, OperationOrder
+from ledger.orders import Sibling as Sibling
+from ledger.orders import siblings as siblings
+from ledger.orders import siblings_of_each
 from ledger.states import HOLDS_ORDERS, UNRESOLVED, State, check_transition
 from ledger.values import Json
 from ledger.wake import wake
@@ -30,12 +34,10 @@ jitter = random.Random()  # noqa: S311 - spreads out operations that failed toge
 NEEDS_OWNER = {State.UNKNOWN, State.DRAFTED, State.MISMATCHED, State.LATE}
 
 
-class Sibling(NamedTuple):
-    id: UUID
-    state: str
-    attempts: int
-    erp_id: str
-    created_at: dt.datetime
+class Move(NamedTuple):
+    operation: Operation
+    to: State
+    changes: Json
 
 
 class LostRace(Exception):
@@ -66,9 +68,31 @@ def open_operation(entity: Entity, stored: Json, digest: str, actor: str) -> Ope
 
 
 def move(operation: Operation, to: State, actor: str = audit.SYSTEM, **changes: Any) -> None:
+    move_all([Move(operation, to, changes)], actor)
+
+
+def move_all(moves: Sequence[Move], actor: str = audit.SYSTEM) -> None:
+    """Operations of one entity, each with its event."""
+    if not moves:
+        return
+    now, operations = clock.now(), [each.operation for each in moves]
+    before = {operation: operation.state for operation in operations}
+    _update_all({each.operation: _columns(each, now) for each in moves})
+    audit.record_all(operations[0].entity_id, [_moved(each, actor) for each in operations])
+    for operation, to, _ in moves:
+        logger.info("%s is %s.", operation, to, extra={"operation": str(operation.id)})
+        if before[operation] in {State.MISMATCHED, State.LATE}:
+            for breach in operation.breaches.filter(with_state=True, closed_at=None):
+                breaches.mark_closed(breach, actor, f"Its operation is now {to}.")
+    _wake_next_on_orders(
+        [op for op, was in before.items() if was in HOLDS_ORDERS and op.state not in HOLDS_ORDERS]
+    )
+
+
+def _columns(move: Move, now: dt.datetime) -> Json:
+    operation, to, changes = move
     check_transition(operation.state, to)
-    was, now = operation.state, clock.now()
-    changes = {
+    columns: Json = {
         "state": to,
         "cause": "",
         "detail": "",
@@ -77,23 +101,14 @@ def move(operation: Operation, to: State, actor: str = audit.SYSTEM, **changes: 
         "due_at": now + FIRST_LOOK if to in UNRESOLVED else None,
     } | changes
     if to in NEEDS_OWNER and operation.owner_id is None:
-        changes["owner_id"] = access.default_operator(operation.entity)
-    update(operation, **_milestones(operation, to, now), **changes)
+        columns["owner_id"] = access.default_operator(operation.entity)
+    return columns | _milestones(operation, to, now)
+
+
+def _moved(operation: Operation, actor: str) -> audit.Entry:
     facts = {name: getattr(operation, name) for name in ("cause", "detail", "erp_id")}
-    note(
-        operation,
-        f"operation.{to}",
-        actor,
-        state=to.value,
-        attempt=operation.attempt_count,
-        **facts,
-    )
-    logger.info("%s is %s.", operation, to, extra={"operation": str(operation.id)})
-    if was in {State.MISMATCHED, State.LATE}:
-        for breach in operation.breaches.filter(with_state=True, closed_at=None):
-            breaches.mark_closed(breach, actor, f"Its operation is now {to}.")
-    if was in HOLDS_ORDERS and to not in HOLDS_ORDERS:
-        _wake_next_on_orders(operation)
+    facts |= {"state": str(operation.state), "attempt": operation.attempt_count}
+    return _entry(operation, f"operation.{operation.state}", actor, facts)
 
 
 def _milestones(operation: Operation, to: State, now: dt.datetime) -> Json:
@@ -104,16 +119,29 @@ def _milestones(operation: Operation, to: State, now: dt.datetime) -> Json:
 
 def update(operation: Operation, **changes: Any) -> None:
     """Only if state and attempt number are still those that were read."""
-    if not unchanged(operation).update(**changes):
-        raise LostRace(operation.id)
-    for name, value in changes.items():
-        setattr(operation, name, value)
+    _update_all({operation: changes})
 
 
-def unchanged(operation: Operation) -> QuerySet[Operation]:
+def _update_all(changes: Mapping[Operation, Json]) -> None:
+    alike = defaultdict(list)
+    for operation, columns in changes.items():
+        alike[operation.state, operation.attempt_count, tuple(columns)].append(operation)
+    for (_, _, names), group in alike.items():
+        values = {n: by_key(Operation, n, {op.pk: changes[op][n] for op in group}) for n in names}
+        if unchanged(*group).update(**values) != len(group):
+            raise LostRace(*(operation.id for operation in group))
+    for operation, columns in changes.items():
+        for name, value in columns.items():
+            setattr(operation, name, value)
+
+
+def unchanged(operation: Operation, *others: Operation) -> QuerySet[Operation]:
+    """The rows that still have the first one's state and attempt number."""
     # No join: on PostgreSQL it would become a subquery, and two workers could both win.
     return Operation.objects.filter(
-        pk=operation.pk, state=operation.state, attempt_count=operation.attempt_count
+        pk__in=[each.pk for each in (operation, *others)],
+        state=operation.state,
+        attempt_count=operation.attempt_count,
     )
 
 
@@ -123,8 +151,12 @@ def for_same_invoice(command: Command) -> QuerySet[Operation]:
 
 
 def note(operation: Operation, name: str, actor: str, **data: Any) -> None:
+    audit.record(operation.entity_id, *_entry(operation, name, actor, data))
+
+
+def _entry(operation: Operation, name: str, actor: str, data: Json) -> audit.Entry:
     about = {"operation": str(operation.id), "digest": operation.digest}
-    audit.record(operation.entity_id, name, actor, about | data, operation.case_id)
+    return audit.Entry(name, actor, about | data, operation.case_id)
 
 
 def put_off(operation: Operation, **changes: Any) -> None:
@@ -155,15 +187,7 @@ def after_tries(count: int) -> dt.timedelta:
     return min(FIRST_LOOK * (1 << min(count - 1, 10)), SLOWEST_LOOK) * jitter.uniform(1, 1.25)
 
 
-def siblings(entity: str, orders: Sequence[str], case: UUID) -> list[Sibling]:
-    """The operations of the entity's other cases on any of these orders, oldest first."""
-    columns = ("pk", "state", "attempt_count", "erp_id", "created_at", "case_id")
-    rows = Operation.objects.filter(entity=entity, orders__order__in=orders).values_list(*columns)
-    others = {Sibling(*row[:-1]) for row in rows if row[-1] != case}
-    return sorted(others, key=lambda other: (other.created_at, other.id))
-
-
-def _wake_next_on_orders(operation: Operation) -> None:
-    others = siblings(operation.entity_id, operation.command.bill.orders, operation.case_id)
-    if next_in_line := next((other for other in others if other.state == State.READY), None):
-        wake(next_in_line.id)
+def _wake_next_on_orders(operations: Sequence[Operation]) -> None:
+    for others in siblings_of_each(operations).values():
+        if next_in_line := next((other for other in others if other.state == State.READY), None):
+            wake(next_in_line.id)

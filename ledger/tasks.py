@@ -25,11 +25,11 @@ def run_sweep() -> None:
 
 
 @shared_task(name="ledger.advance")
-def advance(operation_id: str) -> None:
-    with about(operation_id):
+def advance(operation_id: str, *others: str) -> None:
+    with about(None if others else operation_id):
         try:
             close_old_connections()
-            sweep.advance(UUID(operation_id))
+            sweep.advance(UUID(operation_id), *map(UUID, others))
         except Exception:  # Celery would log it too late to carry the id
             logger.exception("Could not take up operation %s.", operation_id)
 

@@ -20,8 +20,10 @@ def wake(operation: UUID) -> None:
     transaction.on_commit(partial(send, operation), robust=True)
 
 
-def send(operation: UUID) -> None:
+def send(operation: UUID, *others: UUID) -> None:
+    """One message. With others, it is for a batch."""
     try:
-        current_app.send_task("ledger.advance", [str(operation)], ignore_result=True)
+        ids = [str(each) for each in (operation, *others)]
+        current_app.send_task("ledger.advance", ids, ignore_result=True)
     except OperationalError as error:
         logger.warning("The broker is down (%s); the sweep will find %s.", error, operation)

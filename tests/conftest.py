@@ -72,7 +72,7 @@ def erp(clock, monkeypatch):
 def messages(monkeypatch):
     """Stands in for the broker: the operations that workers have been told about."""
     sent = []
-    monkeypatch.setattr(wake, "send", sent.append)
+    monkeypatch.setattr(wake, "send", lambda *operations: sent.extend(operations))
     return sent
 
 

@@ -42,6 +42,7 @@ GUARDS: dict[str, dict[str, object]] = {
     "read-back": {_DERIVE: _reply_confirms},
     "order-turn": {
         "ledger.writing.turns.turn": lambda *_, **__: 0,
+        "ledger.writing.objections.Objections.take_orders": lambda *_: None,
         "ledger.writing.turns.unshown": lambda *_, **__: {},
     },
     "resend-doubt": {_DERIVE: _refusal_erases_doubt},

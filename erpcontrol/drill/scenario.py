@@ -16,6 +16,7 @@ from reviews.models import Proposal
 
 WEIGHTS = {
     "single": 165,
+    "backlog": 12,
     "contested_order": 4,
     "dependent_steps": 3,
     "voided": 3,
@@ -49,13 +50,19 @@ class Scenario:
     def single(self) -> Story:
         yield from self._approved(self._invoice(FAULT_CHANCE))
 
-    def contested_order(self) -> Story:
-        """Each is proposed while there is room for it. There is not room for all."""
-        order = self.company.order(12)
-        invoices = [self.company.invoice(order, quantity) for quantity in (5, 6, 7)]
-        for invoice in invoices:
-            self.mishaps.plan(invoice, 0.7)
+    def backlog(self) -> Story:
+        """Their messages are lost, so a sweep finds them together and they go as a batch."""
+        invoices = [self._invoice(FAULT_CHANCE) for _ in range(self.random.randint(4, 7))]
+        if self.random.random() < 0.5:
+            invoices += self._contesting(FAULT_CHANCE)
+        self.random.shuffle(invoices)
         for proposal in [self.company.propose(invoice) for invoice in invoices]:
+            self.stage.lose_message(proposal.case.invoice)
+            self.company.approve(proposal)
+        yield 0
+
+    def contested_order(self) -> Story:
+        for proposal in [self.company.propose(invoice) for invoice in self._contesting(0.7)]:
             self.company.approve(proposal)
             yield self.random.choice([0, 0, 1])
 
@@ -129,6 +136,14 @@ class Scenario:
             self.erp.inject(fault, invoice=invoice["invoice"])
         self.mishaps.plan(invoice, chance)
         return invoice
+
+    def _contesting(self, chance: float) -> list[Json]:
+        """Each is proposed while its order has room for it. There is not room for all."""
+        order = self.company.order(12)
+        invoices = [self.company.invoice(order, quantity) for quantity in (5, 6, 7)]
+        for invoice in invoices:
+            self.mishaps.plan(invoice, chance)
+        return invoices
 
     def _approved(self, invoice: Json, by: User | None = None) -> Outcome:
         proposal = self.company.propose(invoice)

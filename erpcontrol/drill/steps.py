@@ -2,37 +2,28 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any
 from unittest.mock import patch
 from uuid import UUID
 
-from django.db import connection
-from django.db.models.signals import ModelSignal, post_save, pre_save
+from django.db.models.signals import post_save
 
 from erpcontrol.drill.stage import Step
-from ledger.models import Observation, Operation
-from ledger.writing import dispatch
+from ledger.models import Operation
+from ledger.writing import dispatch, lookup
 
-Reach = Callable[[Step], None]
+Reach = Callable[[UUID, Step], None]
 
 
 @contextmanager
 def watched(reach: Reach) -> Iterator[None]:
     """`reach` is never called inside a transaction."""
-
-    def replied(instance: Observation, **_: object) -> None:
-        if instance.attempt_id:
-            reach("reply")
-
-    def looked(instance: Observation, **_: object) -> None:
-        if not (instance.attempt_id or connection.in_atomic_block):
-            reach("look")
-
     with (
-        _between(reach, "read_again", None, "reads"),
-        _between(reach, "_send", "claim", "send"),
-        _listening(post_save, Observation, replied),
-        _listening(pre_save, Observation, looked),
+        _between(reach, dispatch, "read_again", None, "reads"),
+        _between(reach, dispatch, "_send", "claim", "send"),
+        _between(reach, dispatch, "_keep", None, "reply"),
+        _between(reach, lookup, "search", None, "look"),
     ):
         yield
 
@@ -44,29 +35,28 @@ def noting(invoices: dict[UUID, str]) -> Iterator[None]:
     def opened(instance: Operation, **_: object) -> None:
         invoices[instance.id] = instance.invoice
 
-    with _listening(post_save, Operation, opened):
-        yield
-
-
-@contextmanager
-def _between(reach: Reach, name: str, before: Step | None, after: Step) -> Iterator[None]:
-    real = getattr(dispatch, name)
-
-    def stepping(*arguments: object, **named: object) -> object:
-        if before:
-            reach(before)
-        result = real(*arguments, **named)
-        reach(after)
-        return result
-
-    with patch.object(dispatch, name, stepping):
-        yield
-
-
-@contextmanager
-def _listening(signal: ModelSignal, model: Any, receiver: Callable[..., None]) -> Iterator[None]:
-    signal.connect(receiver, model)
+    post_save.connect(opened, Operation)
     try:
         yield
     finally:
-        signal.disconnect(receiver, model)
+        post_save.disconnect(opened, Operation)
+
+
+@contextmanager
+def _between(
+    reach: Reach, module: ModuleType, name: str, before: Step | None, after: Step
+) -> Iterator[None]:
+    real = getattr(module, name)
+
+    def stepping(subject: Any, *arguments: object, **named: object) -> object:
+        jobs = subject if isinstance(subject, list) else [subject]
+        operations = [getattr(job, "operation", job).id for job in jobs]
+        if before:
+            reach(operations[0], before)
+        result = real(subject, *arguments, **named)
+        for operation in operations:
+            reach(operation, after)
+        return result
+
+    with patch.object(module, name, stepping):
+        yield

@@ -1,5 +1,7 @@
 """Every decision, transition and change of authority, in a keyed hash chain for each entity."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
 from uuid import UUID
 
 from django.db import connection
@@ -13,7 +15,20 @@ SYSTEM = "erpcontrol"
 INSTALLATION_LOCK = int.from_bytes(b"erpc")  # any number of our own, for an advisory lock
 
 
+class Entry(NamedTuple):
+    """An event that has no place in a chain yet."""
+
+    name: str
+    actor: object
+    data: Json
+    case: UUID | None = None
+
+
 def record(chain: str, name: str, actor: object, data: Json, case: UUID | None = None) -> Event:
+    return record_all(chain, [Entry(name, actor, data, case)])[0]
+
+
+def record_all(chain: str, entries: Sequence[Entry]) -> list[Event]:
     """Appends in the caller's transaction. The entity's lock, which it holds, orders the chain."""
     if not connection.in_atomic_block:
         raise RuntimeError("An event commits with the change that it records.")
@@ -21,7 +36,7 @@ def record(chain: str, name: str, actor: object, data: Json, case: UUID | None =
         lock_installation()
     key, after = keyring.in_force(chain), head(chain)
     keyring.require(key, signing.signer(after[1]) or keyring.signer(INSTALLATION))
-    return append(chain, after, key, name, actor, data, case)
+    return _append(chain, after, key, entries)
 
 
 def append(
@@ -33,20 +48,19 @@ def append(
     data: Json,
     case: UUID | None = None,
 ) -> Event:
-    """Under any key: for `record`, and for a rotation."""
-    number, previous = after
-    event = Event(
-        chain=chain,
-        number=number + 1,
-        at=clock.now(),
-        actor=str(actor),
-        name=name,
-        case_id=case,
-        data=data,
-    )
-    event.signature = signing.sign("event", event.signed(previous), key)
-    event.save(force_insert=True)
-    return event
+    """Under any key, for a rotation."""
+    return _append(chain, after, key, [Entry(name, actor, data, case)])[0]
+
+
+def _append(chain: str, after: tuple[int, str], key: str, entries: Sequence[Entry]) -> list[Event]:
+    (last, previous), now, events = after, clock.now(), []
+    for number, (name, actor, data, case) in enumerate(entries, last + 1):
+        event = Event(
+            chain=chain, number=number, at=now, actor=str(actor), name=name, case_id=case, data=data
+        )
+        previous = event.signature = signing.sign("event", event.signed(previous), key)
+        events.append(event)
+    return Event.objects.bulk_create(events)
 
 
 def lock_installation() -> None:
@@ -64,5 +78,9 @@ def head(chain: str) -> tuple[int, str]:
 
 def heads() -> dict[str, tuple[int, str]]:
     """Kept somewhere else, these show later whether a chain's tail was cut off."""
-    chains = Event.objects.order_by("chain").values_list("chain", flat=True).distinct()
-    return {chain: head(chain) for chain in chains}
+    chains = Event.objects.order_by("chain").values_list("chain", flat=True)
+    found, chain = {}, chains.first()
+    while chain is not None:  # from one to the next in the index: DISTINCT would read every event
+        found[chain] = head(chain)
+        chain = chains.filter(chain__gt=chain).first()
+    return found

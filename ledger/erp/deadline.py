@@ -5,9 +5,10 @@ after its claim has run out. Here every socket call gets only the time that is l
 """
 
 import ssl
+import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -20,10 +21,19 @@ WRITE_CHUNK = 16 * 1024
 KEEPALIVE_SECONDS = 2  # below servers' usual 5: a write on a closing connection ends in doubt
 
 
-@contextmanager
-def deadline(seconds: float) -> Iterator[None]:
+def deadline(seconds: float) -> AbstractContextManager[None]:
     """Bounds every request made inside. An inner deadline cannot extend an outer one."""
-    token = _ends.set(min(_ends.get(), time.monotonic() + seconds))
+    return until(ends_after(seconds))
+
+
+def ends_after(seconds: float) -> float:
+    """A moment for `until`, to be handed to a thread that may be slow to start."""
+    return time.monotonic() + seconds
+
+
+@contextmanager
+def until(ends: float) -> Iterator[None]:
+    token = _ends.set(min(_ends.get(), ends))
     try:
         yield
     finally:
@@ -85,9 +95,20 @@ class Transport(httpx.HTTPTransport):
     """For use inside `deadline` only."""
 
     def __init__(self) -> None:
+        self._pools = _Pools(httpx.create_ssl_context())
+
+    @property
+    def _pool(self) -> httpcore.ConnectionPool:  # type: ignore[override]  # httpx only reads it
+        return self._pools.own
+
+
+class _Pools(threading.local):
+    """One for each thread: on every request, a pool polls each of its idle connections."""
+
+    def __init__(self, ssl_context: ssl.SSLContext) -> None:
         # httpx has no option for a network backend, so the pool is built here.
-        self._pool = httpcore.ConnectionPool(
-            ssl_context=httpx.create_ssl_context(),
+        self.own = httpcore.ConnectionPool(
+            ssl_context=ssl_context,
             max_connections=None,
             keepalive_expiry=KEEPALIVE_SECONDS,
             retries=0,

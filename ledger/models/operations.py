@@ -1,6 +1,7 @@
 """What was approved, what was sent, and what the ERP said."""
 
 import datetime as dt
+from collections.abc import Sequence
 from functools import cached_property
 
 from django.contrib.auth.models import User
@@ -155,8 +156,13 @@ class Operation(BillHeader):
 
     def refresh(self) -> None:
         """Reads again all that can change, keeping the entity and command that are loaded."""
-        for name, value in Operation.objects.values(*_CHANGING).get(pk=self.pk).items():
-            setattr(self, name, value)
+        Operation.refresh_all([self])
+
+    @staticmethod
+    def refresh_all(operations: Sequence["Operation"]) -> None:
+        stale = {operation.pk: operation for operation in operations}
+        for pk, *values in Operation.objects.filter(pk__in=stale).values_list("pk", *_CHANGING):
+            vars(stale[pk]).update(zip(_CHANGING, values, strict=True))
 
 
 _CHANGING = (

@@ -1,62 +1,65 @@
 """Rule 4: decide under the entity's lock whether this worker may send, and record that it may."""
 
 import datetime as dt
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from ledger import access, approvals, audit, breaches, clock
-from ledger.approvals import Failure
-from ledger.command import Step, operation_id
-from ledger.models import Attempt, Entity, Event, Mode, Operation
-from ledger.operations import for_same_invoice, move, note, put_off, unchanged, update
+from ledger import access, audit, breaches, clock
+from ledger.command import operation_id
+from ledger.models import Attempt, Entity, Mode, Operation
+from ledger.operations import Move, move, move_all, note, put_off, update
 from ledger.outcome import LEASE_GRACE, Lookup
-from ledger.states import NOT_WRITTEN, WRITTEN, State
+from ledger.refusals import Failure
+from ledger.states import State
 from ledger.values import digest, plain
 from ledger.writing import turns
-from ledger.writing.history import history
 from ledger.writing.lookup import record
-from ledger.writing.reads import Reads, changed
-from ledger.writing.resending import unsafe_to_resend
+from ledger.writing.objections import CANCELLED as CANCELLED
+from ledger.writing.objections import ORDER_BUSY as ORDER_BUSY
+from ledger.writing.objections import ORDER_LAGS as ORDER_LAGS
+from ledger.writing.objections import PAUSED as PAUSED
+from ledger.writing.objections import STEP_OPEN as STEP_OPEN
+from ledger.writing.objections import Bid, Objections
+from ledger.writing.objections import Wait as Wait
+from ledger.writing.reads import Reads
 
-
-@dataclass(frozen=True)
-class Wait:
-    detail: str
-
-
-PAUSED = Wait("New writes are paused for this entity.")
-ORDER_BUSY = Wait("Another write on the same order has to settle first.")
-ORDER_LAGS = Wait("The order has to show the last bill written to it first.")
-STEP_OPEN = Wait("An earlier step has to be confirmed first.")
-CANCELLED = Failure("cancelled", "Someone asked to cancel it.")
 NO_DRAFT = Failure("no_draft", "There is no draft of ours to discard.")
 
 
 def claim(operation: Operation, turn: int, reads: Reads) -> Attempt | None:
-    """None if it must wait, is blocked, already has its bill, or is another worker's."""
+    return claim_all([Bid(operation, turn, reads)]).get(operation)
+
+
+def claim_all(bids: Sequence[Bid]) -> dict[Operation, Attempt]:
+    """For one entity. The caller must send all that it wins at once, or a crash strands them.
+
+    Left out are those that must wait, are blocked, already have a bill, or are another worker's.
+    """
     # Durable: no caller's transaction may span the send and roll the claim back.
-    with access.locked(operation.entity_id, durable=True) as entity:
-        if not _as_read(operation):
-            return None
-        now = clock.now()
-        if operation.state == State.READY and reads.own:
-            record(operation, now, Lookup(bills=tuple(reads.own)))
-            update(operation, write_key=reads.own[0].write_key or reads.write_key)
-            presume_sent(entity, operation, "The ERP already holds this operation's bill.")
-            breaches.explained(operation, reads.own)
-        elif objection := next(_objections(entity, operation, turn, reads, now), None):
-            _heed(operation, objection)
-        else:
-            return _record_attempt(entity, operation, reads)
-    return None
+    with access.locked(bids[0].operation.entity_id, durable=True) as entity:
+        current = _as_read([bid.operation for bid in bids])
+        if not (bids := [bid for bid in bids if bid.operation in current]):
+            return {}
+        now, won = clock.now(), []
+        objections = Objections(entity, bids, now)
+        for bid in bids:
+            if bid.operation.state == State.READY and bid.reads.own:
+                _adopt(entity, bid, now)
+            elif objection := objections.first(bid):
+                _heed(bid.operation, objection)
+                continue
+            else:
+                won.append(bid)
+            objections.take_orders(bid.operation)
+        return _record_attempts(entity, won, now)
 
 
 def claim_discard(operation: Operation) -> Attempt | None:
     """A discard can make no bill, so it needs no approval. Only a read changes the state."""
     with access.locked(operation.entity_id, durable=True) as entity:
-        if not _as_read(operation) or entity.mode == Mode.PAUSED:
+        if not _as_read([operation]) or entity.mode == Mode.PAUSED:
             return None
-        attempt = _attempt(entity, operation, "discard")
+        attempt = _attempt(entity, operation, "discard", clock.now())
+        attempt.save()
         update(operation, attempt_count=attempt.number, wish="")
         note(operation, "operation.discarding", audit.SYSTEM, attempt=attempt.number)
         return attempt
@@ -65,7 +68,8 @@ def claim_discard(operation: Operation) -> Attempt | None:
 def presume_sent(entity: Entity, operation: Operation, why: str, actor: str = audit.SYSTEM) -> None:
     """Doubt with no send on record still needs an attempt, to start the settle window."""
     step = "post" if operation.erp_id else operation.command.action
-    attempt = _attempt(entity, operation, step, presumed=True)
+    attempt = _attempt(entity, operation, step, clock.now(), presumed=True)
+    attempt.save()
     if operation.state == State.UNKNOWN:
         update(operation, attempt_count=attempt.number, wish="")
         note(operation, "operation.presumed", actor, attempt=attempt.number, detail=why)
@@ -88,60 +92,23 @@ def hold_back(operation: Operation, objection: Wait | Failure) -> None:
     if isinstance(objection, Wait) and operation.state != State.UNKNOWN:
         return _heed(operation, objection)  # changes no state, so it needs no lock
     with access.locked(operation.entity_id):
-        if _as_read(operation):
+        if _as_read([operation]):
             _heed(operation, objection)
 
 
-def _as_read(operation: Operation) -> bool:
-    wishes = {"wish": operation.wish, "cancel_wished": operation.cancel_wished}
-    return unchanged(operation).filter(**wishes).exists()
+def _as_read(operations: Sequence[Operation]) -> set[Operation]:
+    """Those that nobody has claimed, moved or wished anything of since they were read."""
+    columns = ("pk", "state", "attempt_count", "wish", "cancel_wished")
+    rows = set(Operation.objects.filter(pk__in=[op.pk for op in operations]).values_list(*columns))
+    return {op for op in operations if tuple(getattr(op, name) for name in columns) in rows}
 
 
-def _objections(
-    entity: Entity, operation: Operation, turn: int, reads: Reads, now: dt.datetime
-) -> Iterator[Wait | Failure]:
-    """The first one decides. The reads are judged last, once they are known to be current."""
-    if operation.cancel_wished:
-        yield CANCELLED
-    if entity.mode == Mode.PAUSED:
-        yield PAUSED
-    if entity.mode != Mode.LIVE:
-        yield Failure("shadow", f"{entity} went back to shadow mode, where nothing is written.")
-    if failure := approvals.outdated(entity, operation.command):
-        yield failure
-    if failure := approvals.lapsed(operation, now, entity):
-        yield failure
-    resend = operation.state == State.UNKNOWN
-    if resend and (why := unsafe_to_resend(history(operation), entity.destination.settings, now)):
-        yield Failure("unsafe_resend", why)
-    if for_same_invoice(operation.command).filter(state=State.LATE).exists():
-        yield Failure("duplicate", "An earlier try's bill has arrived late.")
-    yield from _steps(operation)
-    others = turns.siblings_of(operation)
-    if turns.turn(operation, others) != turn:
-        yield ORDER_BUSY
-    if turns.unshown(entity, others, reads.orders, [*reads.others, *reads.own]):
-        yield ORDER_LAGS
-    yield from changed(operation, reads)
-
-
-def _steps(operation: Operation) -> Iterator[Wait | Failure]:
-    states = [_state_of(step) for step in operation.command.after]
-    for state in states:
-        if state in NOT_WRITTEN:
-            yield Failure("step_failed", f"An earlier step is {state}.".replace("_", " "))
-    if not WRITTEN.issuperset(states):
-        yield STEP_OPEN
-
-
-def _state_of(step: Step) -> str:
-    if earlier := Operation.objects.filter(digest=step.digest).first():
-        return earlier.state
-    # With no operation yet, it can still get one only while its proposal is the last word.
-    decisions = ("proposal.made", "proposal.approved", "proposal.rejected")
-    last = Event.objects.filter(case_id=step.case, name__in=decisions).latest("number")
-    undecided = (last.name, last.data["digest"]) == ("proposal.made", step.digest)
-    return State.READY if undecided else State.CANCELLED
+def _adopt(entity: Entity, bid: Bid, now: dt.datetime) -> None:
+    operation, _, reads = bid
+    record(operation, now, Lookup(bills=tuple(reads.own)))
+    update(operation, write_key=reads.own[0].write_key or reads.write_key)
+    presume_sent(entity, operation, "The ERP already holds this operation's bill.")
+    breaches.explained(operation, reads.own)
 
 
 def _heed(operation: Operation, objection: Wait | Failure) -> None:
@@ -159,27 +126,34 @@ def _heed(operation: Operation, objection: Wait | Failure) -> None:
         note(operation, "operation.stopped", audit.SYSTEM, **facts)
 
 
-def _record_attempt(entity: Entity, operation: Operation, reads: Reads) -> Attempt:
-    command, before = operation.command, turns.unexplained(reads.orders, reads.others)
+def _record_attempts(
+    entity: Entity, bids: Sequence[Bid], now: dt.datetime
+) -> dict[Operation, Attempt]:
+    attempts = {bid.operation: _next_send(entity, bid, now) for bid in bids}
+    Attempt.objects.bulk_create(attempts.values())
+    moves = []
+    for operation, _, reads in bids:
+        attempt = attempts[operation]
+        facts = {"attempt_count": attempt.number, "due_at": attempt.deadline + LEASE_GRACE}
+        moves.append(Move(operation, State.DISPATCHING, facts | {"write_key": reads.write_key}))
+    move_all(moves)
+    return attempts
+
+
+def _next_send(entity: Entity, bid: Bid, now: dt.datetime) -> Attempt:
+    operation, _, reads = bid
     if operation.state == State.DRAFTED:
-        attempt = _attempt(entity, operation, "post")
-    else:
-        billed = [[*r.key, plain(before[r.key]), plain(r.quantity)] for r in command.ranges]
-        attempt = _attempt(entity, operation, command.action, billed=billed)
-    move(
-        operation,
-        State.DISPATCHING,
-        attempt_count=attempt.number,
-        write_key=reads.write_key,
-        due_at=attempt.deadline + LEASE_GRACE,
-    )
-    return attempt
+        return _attempt(entity, operation, "post", now)
+    command, before = operation.command, turns.unexplained(reads.orders, reads.others)
+    billed = [[*r.key, plain(before[r.key]), plain(r.quantity)] for r in command.ranges]
+    return _attempt(entity, operation, command.action, now, billed=billed)
 
 
-def _attempt(entity: Entity, operation: Operation, step: str, **more: object) -> Attempt:
-    now = clock.now()
-    return Attempt.objects.create(
-        operation=operation,
+def _attempt(
+    entity: Entity, operation: Operation, step: str, now: dt.datetime, **more: object
+) -> Attempt:
+    return Attempt(
+        operation_id=operation.pk,
         number=operation.attempt_count + 1,
         step=step,
         claimed_at=now,

@@ -1,62 +1,125 @@
-"""Rules 3 to 8 in order. The only module that holds an adapter's writer."""
+"""Rules 3 to 8 in order. The only module that holds an adapter's writer.
+
+One operation and a batch take the same steps, which alternate between the ERP, where each
+operation has a call of its own, and the database, where those that arrive together share a commit:
+
+    begin -> _read -> _claim -> _send -> _observe -> search -> _conclude
+"""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from ledger import clock
 from ledger.compare import differences
 from ledger.erp import adapters
-from ledger.erp.deadline import deadline
+from ledger.erp.deadline import ends_after, until
 from ledger.erp.port import Reply, Unreadable, Write, Writer
 from ledger.models import Attempt, Mode, Observation, Operation
+from ledger.orders import siblings_of_each
 from ledger.states import State
-from ledger.writing import claim, slots, turns
-from ledger.writing.history import history
-from ledger.writing.lookup import look_up
+from ledger.writing import claim, lookup, slots, turns
+from ledger.writing.history import histories, history
+from ledger.writing.objections import ORDER_BUSY, PAUSED, Bid, Wait
 from ledger.writing.reads import Reads, passed_twins, read_again
 from ledger.writing.reconcile import conclude, reconcile
+from ledger.writing.relay import Relay
 
 logger = logging.getLogger(__name__)
 
 THROTTLE_SECONDS = 2  # the pause after a write that never started, unless the ERP names one
 
 
+class _Turn(NamedTuple):
+    operation: Operation
+    turn: int
+
+
+class _Silence(NamedTuple):
+    operation: Operation
+    error: Unreadable
+
+
+class _Claimed(NamedTuple):
+    operation: Operation
+    attempt: Attempt
+    write: Callable[[Writer], Reply]
+
+
+class _Replied(NamedTuple):
+    operation: Operation
+    attempt: Attempt
+    reply: Reply
+
+
 def dispatch(operation: Operation) -> None:
     """Sends a ready operation, resends an unknown one or posts a draft, if that may be done now."""
-    entity = operation.entity
-    if failure := claim.tampered(operation):
-        return claim.hold_back(operation, failure)
-    if entity.mode == Mode.PAUSED:  # the claim would say so too; spare the ERP the reads
-        return claim.hold_back(operation, claim.PAUSED)
-    # Before the reads, or they may miss a sibling's bill.
-    turn = turns.turn(operation, turns.siblings_of(operation))
-    if turn is None:
-        return claim.hold_back(operation, claim.ORDER_BUSY)
-    try:
-        with slots.reading(entity.destination):
-            reads = read_again(operation, entity.reader())
-    except Unreadable as silence:
-        slots.rest(entity.destination, silence.retry_after)
-        return claim.hold_back(operation, claim.Wait(f"The ERP could not be read first. {silence}"))
-    if _overtaken(operation, reads):
-        return reconcile(operation, thorough=True)
-    if attempt := claim.claim(operation, turn, reads):
-        _settle(operation, attempt, _send(operation, attempt, _write(operation, attempt, reads)))
+    begin(Relay(), [operation])
 
 
 def discard(operation: Operation) -> None:
     """Removes one of the operation's own drafts. Like any write, it is settled by reading."""
-    look_up(operation)
+    lookup.look_up(operation)
     if draft := next((bill for bill in history(operation).live_bills() if bill.draft), None):
         if attempt := claim.claim_discard(operation):
-            _settle(operation, attempt, _send(operation, attempt, lambda erp: erp.discard(draft)))
+            _send_at_once(Relay(), [_Claimed(operation, attempt, lambda erp: erp.discard(draft))])
     else:
         claim.hold_back(operation, claim.NO_DRAFT)
         conclude(operation)
 
 
-def _overtaken(operation: Operation, reads: Reads) -> bool:
+def begin(relay: Relay, operations: Sequence[Operation]) -> None:
+    """For operations of one entity. Their turns come before the reads, which could miss a bill."""
+    ready, taken = [], set[str]()
+    for operation, others in siblings_of_each([op for op in operations if _may_try(op)]).items():
+        turn, orders = turns.turn(operation, others), operation.command.bill.orders
+        if turn is None or taken.intersection(orders):
+            claim.hold_back(operation, ORDER_BUSY)
+        else:
+            ready.append(_Turn(operation, turn))
+            taken.update(orders)
+    _ = operations[0].entity.rules  # loaded once and here, and not by each call's thread
+    relay.start(_read, ready, then=_claim)
+
+
+def _may_try(operation: Operation) -> bool:
+    paused = operation.entity.mode == Mode.PAUSED  # the claim would say so too; spare the reads
+    if objection := claim.tampered(operation) or (PAUSED if paused else None):
+        claim.hold_back(operation, objection)
+    return objection is None
+
+
+def _read(asked: _Turn) -> Bid | _Silence:
+    operation, entity = asked.operation, asked.operation.entity
+    try:
+        with slots.reading(entity.destination):
+            return Bid(operation, asked.turn, read_again(operation, entity.reader()))
+    except Unreadable as error:
+        return _Silence(operation, error)
+
+
+def _claim(relay: Relay, answers: list[Bid | _Silence]) -> None:
+    bids = [answer for answer in answers if isinstance(answer, Bid) and not _overtaken(answer)]
+    won = claim.claim_all(bids) if bids else {}
+    claimed = [
+        _Claimed(operation, attempt, partial(_write, operation, attempt, reads))
+        for operation, _, reads in bids
+        if (attempt := won.get(operation))
+    ]
+    _send_at_once(relay, claimed)
+    for answer in answers:
+        if isinstance(answer, _Silence):
+            slots.rest(answer.operation.entity.destination, answer.error.retry_after)
+            why = Wait(f"The ERP could not be read first. {answer.error}")
+            claim.hold_back(answer.operation, why)
+        elif all(answer is not bid for bid in bids):
+            reconcile(answer.operation, thorough=True)
+
+
+def _overtaken(bid: Bid) -> bool:
     """The reads show that the step about to be taken is no longer the next one."""
+    operation, _, reads = bid
     if operation.state != State.DRAFTED:
         return operation.state == State.UNKNOWN and bool(reads.own)
     live = [bill for bill in reads.own if not bill.void]
@@ -65,9 +128,9 @@ def _overtaken(operation: Operation, reads: Reads) -> bool:
     return bool(differences(operation.command, operation.digest, live[0]))
 
 
-def _write(operation: Operation, attempt: Attempt, reads: Reads) -> Callable[[Writer], Reply]:
+def _write(operation: Operation, attempt: Attempt, reads: Reads, erp: Writer) -> Reply:
     if attempt.step == "void" and (target := reads.original):
-        return lambda erp: erp.void(target, str(operation.id), operation.digest)
+        return erp.void(target, str(operation.id), operation.digest)
     write = Write(
         bill=operation.command.bill,
         coding=operation.command.coding,
@@ -78,29 +141,56 @@ def _write(operation: Operation, attempt: Attempt, reads: Reads) -> Callable[[Wr
         seen_twins=passed_twins(operation, reads),
     )
     if attempt.step == "post":
-        return lambda erp: erp.post(write, next(b for b in reads.own if b.id == operation.erp_id))
-    return lambda erp: erp.create(write)
+        return erp.post(write, next(b for b in reads.own if b.id == operation.erp_id))
+    return erp.create(write)
 
 
-def _send(operation: Operation, attempt: Attempt, write: Callable[[Writer], Reply]) -> Reply:
+def _send_at_once(relay: Relay, claimed: Sequence[_Claimed]) -> None:
+    if claimed:
+        left = min(each.attempt.deadline for each in claimed) - clock.now()
+        relay.start(partial(_send, ends=ends_after(left.total_seconds())), claimed, then=_observe)
+
+
+def _send(claimed: _Claimed, ends: float) -> _Replied:
     """Once, and only within the claim's deadline."""
+    operation, attempt, write = claimed
     settings = operation.entity.destination.settings
-    writer = adapters.named(settings.adapter).writer(settings, operation.entity_id)
     try:
-        with deadline((attempt.deadline - clock.now()).total_seconds()):
-            return write(writer)
+        with until(ends):
+            reply = write(adapters.named(settings.adapter).writer(settings, operation.entity_id))
     except Exception as error:  # a bug of ours can strike after the bytes have left
         logger.exception("Sending %s failed.", operation)
-        return Reply(outcome="unknown", message=f"erpcontrol failed ({type(error).__name__}).")
+        reply = Reply(outcome="unknown", message=f"erpcontrol failed ({type(error).__name__}).")
+    return _Replied(operation, attempt, reply)
 
 
-def _settle(operation: Operation, attempt: Attempt, reply: Reply) -> None:
-    # First, so that a crash below keeps the reply.
-    Observation.objects.create(
-        operation=operation, attempt=attempt, at=clock.now(), data=reply.as_json()
+def _observe(relay: Relay, replies: list[_Replied]) -> None:
+    _keep(replies)  # first, so that a crash below keeps them
+    pause = max(_pause(each.reply) for each in replies)
+    slots.rest(replies[0].operation.entity.destination, pause, "send")
+    # Either claim needs a read that agrees. Doubt is left to reconciliation.
+    said = [each.operation for each in replies if each.reply.outcome in {"done", "refused"}]
+    if said:
+        known, begun = histories(said), clock.now()
+        searches = [lookup.Search(operation, known[operation], begun) for operation in said]
+        relay.start(lookup.search, searches, then=_conclude)
+    if others := [each.operation for each in replies if each.operation not in said]:
+        conclude(*others)
+
+
+def _keep(replies: Sequence[_Replied]) -> None:
+    now = clock.now()
+    Observation.objects.bulk_create(
+        Observation(operation_id=operation.pk, attempt_id=attempt.pk, at=now, data=reply.as_json())
+        for operation, attempt, reply in replies
     )
-    pause = THROTTLE_SECONDS if reply.outcome == "not_started" else None
-    slots.rest(operation.entity.destination, reply.retry_after or pause, "send")
-    if reply.outcome in {"done", "refused"}:  # either claim needs a read that agrees
-        look_up(operation)
-    conclude(operation)  # from every attempt: this one's refusal cannot erase an earlier doubt
+
+
+def _pause(reply: Reply) -> float:
+    return reply.retry_after or (THROTTLE_SECONDS if reply.outcome == "not_started" else 0)
+
+
+def _conclude(_: Relay, found: list[lookup.Found]) -> None:
+    lookup.record_all(found)
+    # From every attempt: this one's refusal cannot erase an earlier doubt.
+    conclude(*(each.operation for each in found))

@@ -1,26 +1,57 @@
-"""An operation's attempts and observations, as the values that `outcome.derive` takes."""
+"""Operations' attempts and observations, as the values that `outcome.derive` takes."""
+
+import datetime as dt
+from collections import defaultdict
+from collections.abc import Sequence
+from uuid import UUID
 
 from ledger.erp.port import Reply
 from ledger.models import Attempt, Observation, Operation
 from ledger.outcome import History, Look, Lookup, Sent
 
+_Replies = dict[int, tuple[Reply, dt.datetime]]  # by attempt
+
 
 def history(operation: Operation) -> History:
-    said = Observation.objects.filter(operation=operation.pk).values_list(
-        "at", "pk", "attempt", "data"
-    )
-    replies, looks = {}, []
-    for at, _, attempt, data in sorted(said):
+    return histories([operation])[operation]
+
+
+def histories(operations: Sequence[Operation]) -> dict[Operation, History]:
+    replies, looks = _observations(operations)
+    sends = _sends(operations, replies)
+    return {
+        each: History(
+            each.command,
+            each.digest,
+            sends[each.pk],
+            looks[each.pk],
+            each.entity.destination.settle,
+            each.fingerprint,
+        )
+        for each in operations
+    }
+
+
+def _observations(operations: Sequence[Operation]) -> tuple[_Replies, dict[UUID, list[Look]]]:
+    said = Observation.objects.filter(operation__in=[each.pk for each in operations])
+    replies, looks = {}, defaultdict(list)
+    for at, _, operation, attempt, data in sorted(
+        said.values_list("at", "pk", "operation", "attempt", "data")
+    ):
         if attempt:
             replies[attempt] = Reply.model_validate(data), at
         else:
-            looks.append(Look(at, Lookup.model_validate(data)))
-    attempts = Attempt.objects.filter(operation=operation.pk)
-    columns = ("number", "pk", "step", "deadline", "claimed_at", "presumed")
-    sends = []
-    for _, pk, step, deadline, claimed_at, presumed in sorted(attempts.values_list(*columns)):
+            looks[operation].append(Look(at, Lookup.model_validate(data)))
+    return replies, looks
+
+
+def _sends(operations: Sequence[Operation], replies: _Replies) -> dict[UUID, list[Sent]]:
+    opened = {each.pk: each.created_at for each in operations}
+    columns = ("number", "pk", "operation", "step", "deadline", "claimed_at", "presumed")
+    attempts = Attempt.objects.filter(operation__in=opened).values_list(*columns)
+    sends = defaultdict(list)
+    for _, pk, operation, step, deadline, claimed_at, presumed in sorted(attempts):
         reply, replied_at = replies.get(pk, (None, None))
-        earliest = operation.created_at if presumed else claimed_at
-        sends.append(Sent(step, deadline, reply, replied_at, earliest))
-    settle = operation.entity.destination.settle
-    return History(operation.command, operation.digest, sends, looks, settle, operation.fingerprint)
+        earliest = opened[operation] if presumed else claimed_at
+        sends[operation].append(Sent(step, deadline, reply, replied_at, earliest))
+    return sends

@@ -1,6 +1,8 @@
 """Searching the ERP for an operation's bill, and recording what was found."""
 
 import datetime as dt
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from ledger import clock
 from ledger.erp.port import Reader, Unreadable
@@ -12,26 +14,54 @@ from ledger.writing import slots
 from ledger.writing.history import history
 
 
+class Search(NamedTuple):
+    operation: Operation
+    known: History
+    begun: dt.datetime
+    thorough: bool = False
+
+
+class Found(NamedTuple):
+    operation: Operation
+    begun: dt.datetime
+    lookup: Lookup
+    retry_after: float | None = None
+
+
 def look_up(operation: Operation, thorough: bool = False) -> None:
     """`thorough` also reads all of the vendor's bills and all jobs, as before a person decides."""
-    known, begun, entity = history(operation), clock.now(), operation.entity
+    record_all([search(Search(operation, history(operation), clock.now(), thorough))])
+
+
+def search(asked: Search) -> Found:
+    """Reads the ERP, and not the database."""
+    operation, known, begun, thorough = asked
+    entity = operation.entity
     try:
         with slots.reading(entity.destination):
             if known.command.action == "void":
-                found = _search_for_void(known, entity.reader())
-            else:  # after a restore there may be no write key to search by
-                found = _search(
-                    operation, known, entity.reader(), thorough or not operation.write_key
-                )
+                return Found(operation, begun, _search_for_void(known, entity.reader()))
+            thorough = thorough or not operation.write_key  # as after a restore
+            return Found(operation, begun, _search(operation, known, entity.reader(), thorough))
     except Unreadable as silence:
-        slots.rest(entity.destination, silence.retry_after)
-        found = Lookup(error=str(silence))
-    record(operation, begun, found)
+        return Found(operation, begun, Lookup(error=str(silence)), silence.retry_after)
 
 
 def record(operation: Operation, begun: dt.datetime, found: Lookup) -> None:
-    data = found.model_dump(mode="json", exclude_defaults=True)
-    Observation.objects.create(operation=operation, at=begun, data=data)
+    record_all([Found(operation, begun, found)])
+
+
+def record_all(found: Sequence[Found]) -> None:
+    if pause := max(each.retry_after or 0 for each in found):
+        slots.rest(found[0].operation.entity.destination, pause)
+    Observation.objects.bulk_create(
+        Observation(
+            operation_id=operation.pk,
+            at=begun,
+            data=lookup.model_dump(mode="json", exclude_defaults=True),
+        )
+        for operation, begun, lookup, _ in found
+    )
 
 
 def _search(operation: Operation, known: History, reader: Reader, thorough: bool) -> Lookup:

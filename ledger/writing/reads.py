@@ -1,7 +1,9 @@
 """Rule 3: read the ERP again just before the claim, and judge what it says."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
+
+from django.db.models import Q
 
 from ledger import keys, originals
 from ledger.approvals import Failure
@@ -14,8 +16,10 @@ from ledger.models import Operation
 from ledger.pins import pins
 from ledger.states import HOLDS_KEY, State
 from ledger.values import plain
+from ledger.writing import relay
 
 MAX_UNCOUNTED = 10
+STANDING = HOLDS_KEY | {State.LATE}
 
 
 @dataclass(frozen=True)
@@ -48,11 +52,13 @@ def read_again(operation: Operation, reader: Reader) -> Reads:
     vendor = reader.vendor(bill.vendor)
     orders = [order for order_id in bill.orders if (order := reader.order(order_id))]
     receipts = [receipt for order in orders for receipt in reader.receipts(order.id)]
-    aliases = operation.entity.rules_at(command.policy_version).aliases_of(vendor)
+    with relay.database():
+        aliases = operation.entity.rules_at(command.policy_version).aliases_of(vendor)
     suppliers = [bill.vendor, *aliases]
     bills = {found.id: found for supplier in suppliers for found in reader.bills_from(supplier)}
     same_key = [found for found in bills.values() if _same_key(operation, found)]
-    compensated = originals.compensated(operation.entity_id, same_key)
+    with relay.database():
+        compensated = originals.compensated(operation.entity_id, same_key)
     voided = sum(found.void for found in same_key) + len(compensated)
     write_key, marked = _write_key(operation, reader, voided)
     bills |= {found.id: found for found in marked}
@@ -96,13 +102,17 @@ def _same_key(operation: Operation, bill: ErpBill) -> bool:
     return Header.of(command.bill).same_key(Header.of(bill), command.yearly_number)
 
 
-def changed(operation: Operation, reads: Reads) -> Iterator[Failure]:
+def changed(
+    operation: Operation, reads: Reads, candidates: Iterable[Operation] | None = None
+) -> Iterator[Failure]:
     """What is no longer as approved. Reads our own operations, so it runs under the lock."""
     yield from originals.obstacles(operation.command, reads.original)
     if operation.command.action == "void":
         return
     yield from _pins(operation, reads)
-    yield from _twins(operation, reads)
+    if candidates is None:
+        candidates = may_resemble({operation: reads})
+    yield from _twins(operation, reads, candidates)
     yield from _ranges(operation, reads)
     for obstacle in reads.obstacles:
         yield Failure("unwritable", obstacle)
@@ -143,10 +153,12 @@ def _ranges(operation: Operation, reads: Reads) -> Iterator[Failure]:
             )
 
 
-def _twins(operation: Operation, reads: Reads) -> Iterator[Failure]:
+def _twins(
+    operation: Operation, reads: Reads, candidates: Iterable[Operation]
+) -> Iterator[Failure]:
     command, aliases = operation.command, reads.aliases
     ours, yearly = Header.of(command.bill), command.yearly_number
-    theirs = _resembling(operation, aliases)
+    theirs = {str(other.id): other for other in candidates if _resembles(operation, other, aliases)}
     for bill in reads.others:
         other = theirs.pop(next(filter(bill.carries, theirs), ""), None)
         if bill.void:
@@ -167,13 +179,31 @@ def _twins(operation: Operation, reads: Reads) -> Iterator[Failure]:
             )
 
 
-def _resembling(operation: Operation, aliases: tuple[str, ...]) -> dict[str, Operation]:
+def may_resemble(reads: Mapping[Operation, Reads]) -> list[Operation]:
+    """The entity's other operations that could be a look-alike of any of these."""
+
+    def any_of(column: str) -> Q:
+        return Q((f"{column}__in", {getattr(operation, column) for operation in reads}))
+
+    vendors = {vendor for op, read in reads.items() for vendor in (op.vendor, *read.aliases)}
     candidates = Operation.objects.filter(
-        Operation.resembling(operation.command.bill, aliases),
-        entity=operation.entity_id,
-        state__in=HOLDS_KEY | {State.LATE},
+        any_of("loose_number") | (any_of("date") & any_of("total")),
+        entity=next(iter(reads)).entity_id,
+        vendor__in=vendors,
+        state__in=STANDING,
     )
-    return {str(other.id): other for other in candidates.exclude(pk=operation.pk)}
+    return list(candidates.exclude(pk__in=[operation.pk for operation in reads]))
+
+
+def _resembles(ours: Operation, other: Operation, aliases: tuple[str, ...]) -> bool:
+    if other.vendor not in (ours.vendor, *aliases) or other.kind != ours.kind or other == ours:
+        return False
+    same_amount = (other.total, other.currency, other.date) == (
+        ours.total,
+        ours.currency,
+        ours.date,
+    )
+    return other.state in STANDING and (other.loose_number == ours.loose_number or same_amount)
 
 
 def _pair_seen(one: Operation, other: Operation) -> bool:

@@ -5,14 +5,16 @@ Slots pace the work and nothing more: no rule of the protocol rests on one.
 """
 
 import datetime as dt
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Literal
 from uuid import UUID
 
+from django.db import transaction
 from django.db.models import QuerySet
 
 from ledger import clock, liveness
+from ledger.by_key import by_key
 from ledger.erp.deadline import deadline
 from ledger.models import Destination, Heartbeat, Slot
 
@@ -23,10 +25,15 @@ READ_TIMEOUTS = 2  # what one round of reads may take, in the destination's time
 TURN_TIMEOUTS = 2 * READ_TIMEOUTS + 1  # read again, send, read back
 
 
-def provide(destination: Destination) -> None:
-    total, now = destination.settings.max_concurrency, clock.now()
+def sizes(destination: Destination) -> dict[Lane, int]:
+    total = destination.settings.max_concurrency
     looks = max(total // 4, 1)
-    for lane, count in (("scan", 1), ("look", looks), ("send", total - looks - 1)):
+    return {"scan": 1, "look": looks, "send": total - looks - 1}
+
+
+def provide(destination: Destination) -> None:
+    now = clock.now()
+    for lane, count in sizes(destination).items():
         place = {"destination": destination.name, "lane": lane}
         Slot.objects.filter(**place, number__gte=count).delete()
         new = [Slot(**place, number=n, held_until=now, rests_until=now) for n in range(count)]
@@ -39,19 +46,45 @@ def free(name: str, lane: Lane, now: dt.datetime) -> QuerySet[Slot]:
     )
 
 
+class Held:
+    """A slot for each of the operations, in their order, as far as there are free ones."""
+
+    def __init__(
+        self, destination: Destination, lane: Lane, operations: Sequence[UUID | None]
+    ) -> None:
+        self._since = now = clock.now()
+        self._until = now + destination.timeout * TURN_TIMEOUTS
+        unclaimed = free(destination.name, lane, now).select_for_update(skip_locked=True)
+        with transaction.atomic(savepoint=False):
+            keys = unclaimed.values_list("pk", flat=True)[: len(operations)]
+            self._slots = dict(zip(keys, operations, strict=False))
+            if self._slots:
+                Slot.objects.filter(pk__in=self._slots).update(
+                    held_until=self._until,
+                    holder=liveness.PROCESS,
+                    operation=by_key(Slot, "operation", self._slots),
+                )
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    def release(self, keeping: Container[UUID | None] = ()) -> int:
+        """How many it gave back."""
+        if done := [key for key, operation in self._slots.items() if operation not in keeping]:
+            ours = Slot.objects.filter(pk__in=done, held_until=self._until)
+            _update(ours, held_until=self._since, operation=None)
+            self._slots = {key: op for key, op in self._slots.items() if op in keeping}
+        return len(done)
+
+
 @contextmanager
 def held(destination: Destination, lane: Lane, operation: UUID | None = None) -> Iterator[bool]:
     """False, at once, if no slot is free."""
-    now = clock.now()
-    until, slots = now + destination.timeout * TURN_TIMEOUTS, free(destination.name, lane, now)
-    taking = {"held_until": until, "holder": liveness.PROCESS, "operation": operation}
-    candidates = slots.values_list("pk", flat=True)
-    taken = next((pk for pk in candidates if slots.filter(pk=pk).update(**taking)), None)
+    slot = Held(destination, lane, [operation])
     try:
-        yield taken is not None
+        yield bool(slot)
     finally:
-        if taken is not None:
-            Slot.objects.filter(pk=taken, held_until=until).update(held_until=now, operation=None)
+        slot.release()
 
 
 @contextmanager
@@ -83,9 +116,17 @@ def rest(destination: Destination, seconds: float | None, lane: Lane | None = No
     if seconds:
         until = clock.now() + dt.timedelta(seconds=min(seconds, LONGEST_REST))
         slots = Slot.objects.filter(destination=destination.name, rests_until__lt=until)
-        (slots.filter(lane=lane) if lane else slots).update(rests_until=until)
+        _update(slots.filter(lane=lane) if lane else slots, rests_until=until)
 
 
 def release_the_dead(now: dt.datetime) -> None:
     dead = Heartbeat.objects.filter(at__lt=now - liveness.SILENT).values("name")
-    Slot.objects.filter(held_until__gt=now, holder__in=dead).update(held_until=now, operation=None)
+    if (abandoned := Slot.objects.filter(held_until__gt=now, holder__in=dead)).exists():
+        _update(abandoned, held_until=now, operation=None)
+
+
+def _update(slots: QuerySet[Slot], **changes: object) -> None:
+    """Locks them in one order, or two workers' updates could deadlock."""
+    with transaction.atomic(savepoint=False):
+        keys = list(slots.select_for_update().order_by("pk").values_list("pk", flat=True))
+        Slot.objects.filter(pk__in=keys).update(**changes)

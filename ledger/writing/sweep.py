@@ -1,53 +1,80 @@
 """Rule 2: the table is the queue. A sweep finds all work; a message only hurries it."""
 
-import datetime as dt
 import logging
-from collections.abc import Mapping
+from collections.abc import Sequence
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
-
-from ledger import clock, wake
-from ledger.models import Mode, Operation, Slot, Wish
+from ledger import clock
+from ledger.models import Entity, Mode, Operation, Wish
 from ledger.operations import put_off, unchanged
 from ledger.states import NEXT, State
-from ledger.writing import slots
-from ledger.writing.dispatch import discard, dispatch
+from ledger.wake import wake
+from ledger.writing import slots, waking
+from ledger.writing.dispatch import begin, discard, dispatch
 from ledger.writing.reconcile import conclude, reconcile
+from ledger.writing.relay import ConcurrentRelay
+from ledger.writing.waking import LANES as LANES
+from ledger.writing.waking import PATIENCE as PATIENCE
 
 logger = logging.getLogger(__name__)
 
-PATIENCE = dt.timedelta(seconds=10)  # before a message, or the worker that took it, counts as lost
-
-_SENDS = Q(state=State.READY) | ~Q(wish="")
-LANES: Mapping[slots.Lane, Q] = {"send": _SENDS, "look": ~_SENDS}
-
 
 def sweep() -> None:
-    """Wakes as many as there are slots for, so that no backlog ever stands in the broker."""
     now = clock.now()
     slots.release_the_dead(now)
-    due = Operation.objects.filter(due_at__lte=now)
-    for name in sorted(set(due.values_list("entity__destination__name", flat=True).distinct())):
-        for lane in LANES:
-            _wake_due(name, lane, slots.free(name, lane, now).count(), now)
+    if Operation.objects.filter(due_at__lte=now).exists():
+        for name in sorted(set(Entity.objects.values_list("destination__name", flat=True))):
+            for lane in LANES:
+                waking.wake_due(name, lane)
 
 
-def advance(operation_id: UUID) -> None:
-    """Does whatever the operation's state calls for. Safe to run twice, or at any time."""
-    now = clock.now()
-    row = Operation.objects.filter(pk=operation_id, due_at__lte=now)
-    if (operation := row.select_related("entity__destination").first()) is None:
+def advance(operation_id: UUID, *others: UUID) -> None:
+    """Does whatever the operation's state calls for. Safe to run twice, or at any time.
+
+    Given others, those that are ready and of the same entity go with it, as a batch.
+    """
+    if not (operations := _due([operation_id, *others])):
         return  # a doubled message. This saves work; it is the claim that keeps the promise.
-    destination = operation.entity.destination
-    lane: slots.Lane = "send" if operation.state == State.READY or operation.wish else "look"
-    with slots.held(destination, lane, operation.id) as slot:
-        if not slot:
-            row.update(woken_at=None)  # the next worker to finish in this lane passes it on
-            return
-        if row.update(due_at=now + PATIENCE, woken_at=None):
-            _work(operation)
-    _wake_due(destination.name, lane, 1, clock.now())
+    first, destination = operations[0], operations[0].entity.destination
+    lane: slots.Lane = "send" if first.state == State.READY or first.wish else "look"
+    held = slots.Held(destination, lane, [operation.id for operation in operations])
+    if not held:
+        return _leave(operations)
+    try:
+        taken = _take(operations[: len(held)])
+        _leave(operations[len(held) :])
+        if len(taken) > 1:
+            _work_together(taken, held)
+        elif taken:
+            _work(taken[0])
+    finally:
+        held.release()
+    waking.pass_on(destination, lane)
+
+
+def _due(ids: Sequence[UUID]) -> list[Operation]:
+    found = Operation.objects.filter(pk__in=ids, due_at__lte=clock.now())
+    if len(ids) > 1:
+        found = found.filter(state=State.READY)
+    if not (due := sorted(found, key=lambda operation: ids.index(operation.id))):
+        return []
+    entity = Entity.objects.select_related("destination").get(pk=due[0].entity_id)
+    for operation in (due := [each for each in due if each.entity_id == entity.code]):
+        operation.entity = entity
+    return due
+
+
+def _take(operations: Sequence[Operation]) -> list[Operation]:
+    now = clock.now()
+    due = Operation.objects.filter(pk__in=[each.id for each in operations], due_at__lte=now)
+    taken = waking.mark(due, due_at=now + PATIENCE, woken_at=None)
+    return [operation for operation in operations if operation.id in taken]
+
+
+def _leave(operations: Sequence[Operation]) -> None:
+    """For want of a slot. The next worker to finish in their lane passes them on."""
+    if operations:
+        waking.mark(Operation.objects.filter(pk__in=[op.id for op in operations]), woken_at=None)
 
 
 def _work(operation: Operation) -> None:
@@ -70,18 +97,13 @@ def _work(operation: Operation) -> None:
         put_off(operation)
 
 
-def _wake_due(destination: str, lane: slots.Lane, count: int, now: dt.datetime) -> None:
-    due = _unattended(lane, now).filter(entity__destination__name=destination)
-    if batch := list(due.order_by("due_at", "created_at").values_list("pk", flat=True)[:count]):
-        Operation.objects.filter(pk__in=batch).update(woken_at=now)
-    for operation_id in batch:
-        wake.send(operation_id)
-
-
-def _unattended(lane: slots.Lane, now: dt.datetime) -> QuerySet[Operation]:
-    in_hand = Slot.objects.filter(lane=lane, held_until__gt=now, operation__isnull=False)
-    return (
-        Operation.objects.filter(LANES[lane], due_at__lte=now)
-        .exclude(woken_at__gt=now - PATIENCE)
-        .exclude(pk__in=in_hand.values("operation"))
-    )
+def _work_together(operations: Sequence[Operation], held: slots.Held) -> None:
+    relay = ConcurrentRelay()
+    with relay.guarding(operations):
+        begin(relay, operations)
+    for under_way in relay.run():
+        with relay.guarding([]):
+            if under_way and held.release(keeping={operation.id for operation in under_way}):
+                waking.pass_on(operations[0].entity.destination, "send")
+    for operation in relay.failed:
+        wake(operation.id)  # alone, so that one bad row cannot keep failing its batch

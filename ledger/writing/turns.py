@@ -11,7 +11,7 @@ from ledger.bill import exceeds
 from ledger.command import Command
 from ledger.erp.records import ErpBill, LineKey, Order, order_lines
 from ledger.models import Attempt, Entity, Operation
-from ledger.operations import Sibling, siblings
+from ledger.orders import Sibling, siblings
 from ledger.states import HOLDS_KEY, HOLDS_ORDERS, State
 
 

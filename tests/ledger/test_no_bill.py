@@ -205,7 +205,7 @@ def test_crash_between_claim_and_send(world, monkeypatch):
 
 
 def test_a_worker_that_stalls_past_its_deadline_sends_nothing(world, monkeypatch):
-    send = dispatch._send
+    send = dispatch._send_at_once
 
     def stalled(*args):
         world.clock.advance(minutes=5)
@@ -213,7 +213,7 @@ def test_a_worker_that_stalls_past_its_deadline_sends_nothing(world, monkeypatch
         assert world.outcome(operation) == ("unknown", 1, 0)
         return send(*args)
 
-    monkeypatch.setattr(dispatch, "_send", stalled)
+    monkeypatch.setattr(dispatch, "_send_at_once", stalled)
     operation = world.approved()
     world.work_for()
     assert world.outcome(operation) == ("rejected", 1, 0)  # late proof: never ready again

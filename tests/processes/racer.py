@@ -19,15 +19,15 @@ def race(environ, operations, barrier, results):
     from ledger.writing import claim
     from ledger.writing.dispatch import dispatch
 
-    real_claim, won = claim.claim, []
+    real_claim, won = claim.claim_all, []
 
-    def claim_together(operation, turn, reads):
+    def claim_together(bids):
         barrier.wait()  # both have now seen it ready, and found no bill in the ERP
-        if attempt := real_claim(operation, turn, reads):
-            won.append(str(operation.id))
-        return attempt
+        attempts = real_claim(bids)
+        won.extend(str(operation.id) for operation in attempts)
+        return attempts
 
-    claim.claim = claim_together
+    claim.claim_all = claim_together
     for operation in operations:
         dispatch(Operation.objects.get(pk=operation))
     results.put(won)

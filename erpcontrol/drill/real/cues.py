@@ -6,13 +6,12 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from socketserver import StreamRequestHandler, ThreadingUnixStreamServer
-from typing import Literal
 from uuid import UUID
+
+from erpcontrol.drill.traps import Fate
 
 ADDRESS = "cues"  # in the round's folder; a whole path could be too long for a socket
 WAIT_SECONDS = 60
-
-Fate = Literal["go", "die", "disconnect"]
 
 
 def ask(operation: str, step: str) -> Fate:

@@ -2,65 +2,54 @@
 
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import partial
 from uuid import UUID
 
 from django.db import connection
 
 from erpcontrol.drill.real.agenda import Agenda, attempt
-from erpcontrol.drill.real.cues import Fate
 from erpcontrol.drill.real.erp import Erp
 from erpcontrol.drill.real.fleet import FREEZE_SECONDS, Fleet
 from erpcontrol.drill.real.place import Place
 from erpcontrol.drill.real.timing import LONGEST_STALL, PACE
 from erpcontrol.drill.stage import Cue, Story
+from erpcontrol.drill.traps import Fate, Trap, Traps
 from ledger.wake import send as publish
 from ledger.writing.sweep import PATIENCE
 
 _held: ContextVar[UUID] = ContextVar("held")  # the operation whose worker waits for this thread
 
 
-@dataclass
-class Trap:
-    step: str
-    skip: int
-    spring: Callable[[UUID], object]
-    fate: Fate = "go"
-
-
 class RealStage:
     def __init__(self, place: Place, erp: Erp, fleet: Fleet) -> None:
         self._place, self._erp, self._fleet = place, erp, fleet
         self.agenda = Agenda()
-        self.invoices: dict[UUID, str] = {}  # of each operation
+        self._traps = Traps()
+        self.invoices = self._traps.invoices
         self.struck: list[tuple[str, str]] = []
-        self._traps: dict[str, list[Trap]] = defaultdict(list)
-        self._lock, self._calm = threading.Lock(), False
 
     def play(self, story: Story) -> None:
         with suppress(StopIteration):
             self.agenda.after(PACE * next(story), partial(self.play, story))
 
     def at(self, cue: Cue, act: Callable[[UUID], None]) -> None:
-        self._set(cue.invoice, Trap(cue.step, cue.skip, act))
+        self._traps.set(cue.invoice, Trap(cue.step, cue.skip, act))
 
     def crash(self, cue: Cue) -> None:
         count = partial(self.count, f"kill_after_{cue.step}")
-        self._set(cue.invoice, Trap(cue.step, cue.skip, count, "die"))
+        self._traps.set(cue.invoice, Trap(cue.step, cue.skip, count, "die"))
 
     def stall(self, cue: Cue, seconds: float) -> None:
         self.at(cue, partial(self._stall, cue.step, min(seconds, LONGEST_STALL)))
 
     def lose_message(self, invoice: str) -> None:
-        self._set(invoice, Trap("message", 0, partial(self.count, "message_lost")))
+        self._traps.set(invoice, Trap("message", 0, partial(self.count, "message_lost")))
 
     def double_message(self, invoice: str) -> None:
-        self._set(invoice, Trap("message", 0, self._double))
+        self._traps.set(invoice, Trap("message", 0, self._double))
 
     def outage(self, seconds: float, *, connects: bool) -> None:
         self.count("outage_503" if connects else "outage_no_connection", _held.get())
@@ -74,20 +63,22 @@ class RealStage:
         self.at(cue, self._kill_beat)
 
     def flush_broker(self, invoice: str) -> None:
-        self._set(invoice, Trap("message", 0, self._flush))
+        self._traps.set(invoice, Trap("message", 0, self._flush))
 
     def cut_database(self, cue: Cue) -> None:
         fate: Fate = "go" if self._place.server_url else "disconnect"
-        self._set(cue.invoice, Trap(cue.step, cue.skip, self._cut, fate))
+        self._traps.set(cue.invoice, Trap(cue.step, cue.skip, self._cut, fate))
 
-    def send(self, operation: UUID) -> None:
+    def send(self, operation: UUID, *others: UUID) -> None:
         """In front of the broker, for the messages that people's actions send."""
-        trap = self._take(operation, "message")
-        (trap.spring if trap else publish)(operation)
+        if trap := self._traps.take(operation, "message"):
+            trap.spring(operation)
+        else:
+            publish(operation, *others)
 
     def reach(self, operation: UUID, step: str) -> Fate:
         """On a thread of its own, while the worker waits."""
-        if (trap := self._take(operation, step)) is None:
+        if (trap := self._traps.take(operation, step)) is None:
             return "go"
         _held.set(operation)
         attempt(partial(trap.spring, operation))
@@ -95,23 +86,8 @@ class RealStage:
         return trap.fate
 
     def stop_faults(self) -> None:
-        self._calm = True
+        self._traps.calm = True
         self._erp.clear_faults()
-
-    def _set(self, invoice: str, trap: Trap) -> None:
-        with self._lock:
-            self._traps[invoice].append(trap)
-
-    def _take(self, operation: UUID, step: str) -> Trap | None:
-        with self._lock:
-            traps = [] if self._calm else self._traps[self.invoices[operation]]
-            here = [trap for trap in traps if trap.step == step]
-            due = next((trap for trap in here if trap.skip <= 0), None)
-            for trap in here:
-                trap.skip -= 1
-            if due:
-                traps.remove(due)
-            return due
 
     def _stall(self, step: str, seconds: float, operation: UUID) -> None:
         self.count(f"stall_after_{step}", operation)

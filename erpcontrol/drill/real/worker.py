@@ -6,6 +6,7 @@ import signal
 import socket
 import time
 from importlib import import_module
+from uuid import UUID
 
 import httpx
 from celery.signals import task_postrun
@@ -19,7 +20,6 @@ from erpcontrol.drill.real.place import WORKERS
 from erpcontrol.drill.stage import Step
 from ledger import liveness
 from ledger.erp import http
-from ledger.signals.context import OPERATION
 
 THREADS = 8
 PRELOADED = (
@@ -52,12 +52,11 @@ def run(part: str) -> None:
         app.start(["--quiet", "worker", "--pool=threads", f"--concurrency={THREADS}", *alone])
 
 
-def _reach(step: Step) -> None:
-    operation = OPERATION.get()
-    match cues.ask(str(operation), step) if operation else "go":
+def _reach(operation: UUID, step: Step) -> None:
+    match cues.ask(str(operation), step):
         case "die":
             os.kill(os.getpid(), signal.SIGKILL)
-        case "disconnect":  # SQLite has no server that could do it
+        case "disconnect" if connection.connection:  # SQLite has no server that could do it
             connection.connection.close()
             vars(connections["default"])["cut"] = True
 

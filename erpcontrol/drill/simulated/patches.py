@@ -1,4 +1,4 @@
-"""Where the simulation takes hold of the product: time, chance and the network.
+"""Where the simulation takes hold of the product: time, chance, threads and the network.
 
 Each patch replaces something outside the protocol.
 """
@@ -16,6 +16,7 @@ import httpx
 from erpcontrol.drill import drafting
 from erpcontrol.drill.simulated.agenda import Agenda
 from erpcontrol.drill.simulated.stage import SimulatedStage
+from erpcontrol.drill.simulated.threads import Threads
 from ledger.erp import adapters
 from reviews.models import Case, Proposal
 
@@ -24,13 +25,15 @@ SECRET_ENV, SECRET = "ERPCONTROL_DRILL_TOKEN", "the-drill-has-no-secrets"
 
 @contextmanager
 def surroundings(agenda: Agenda, stage: SimulatedStage, random: Random) -> Iterator[None]:
-    client = httpx.Client(transport=stage.wire, trust_env=False)
+    client, threads = httpx.Client(transport=stage.wire, trust_env=False), Threads(random)
     stand_ins = {
         "ledger.clock.now": agenda.now,
         "ledger.erp.deadline.time": SimpleNamespace(monotonic=agenda.timestamp),
         "ledger.erp.http.client": lambda: client,
         "ledger.operations.jitter": random,
         "ledger.wake.send": stage.send,
+        "ledger.writing.relay.threads": lambda: threads,
+        "ledger.writing.relay.ended": threads.ended,
     }
     with ExitStack() as patches:
         for target, stand_in in stand_ins.items():

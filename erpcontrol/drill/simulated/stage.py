@@ -1,9 +1,7 @@
 """The broker, the workers and the ERP's line, with the faults that are planned for them."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from random import Random
 from uuid import UUID
@@ -12,49 +10,41 @@ from erpcontrol.drill.simulated.agenda import Agenda
 from erpcontrol.drill.simulated.wire import Wire
 from erpcontrol.drill.simulated.worker import Crash, Worker
 from erpcontrol.drill.stage import Cue, Story
+from erpcontrol.drill.traps import Trap, Traps
 from erpcontrol.sandbox import Sandbox
 from ledger.refusals import Refusal
 from ledger.writing.sweep import PATIENCE
-
-
-@dataclass
-class Trap:
-    step: str
-    skip: int
-    spring: Callable[[UUID], None]
-    stalls: bool = False
 
 
 class SimulatedStage:
     def __init__(self, agenda: Agenda, erp: Sandbox, random: Random) -> None:
         self._agenda, self._erp, self._random = agenda, erp, random
         self.wire = Wire(erp, self._count_for_worker)
-        self.invoices: dict[UUID, str] = {}  # of each operation
+        self._traps = Traps()
+        self.invoices = self._traps.invoices
         self.struck: list[tuple[str, str]] = []
-        self._traps: dict[str, list[Trap]] = defaultdict(list)
         self._worker: Worker | None = None
         self._stalled: list[Worker] = []
-        self._calm = False
 
     def play(self, story: Story) -> None:
         with suppress(StopIteration, Refusal):  # a person who is turned down leaves it at that
             self._agenda.after(next(story), partial(self.play, story))
 
     def at(self, cue: Cue, act: Callable[[UUID], None]) -> None:
-        self._traps[cue.invoice].append(Trap(cue.step, cue.skip, partial(self._aside, act)))
+        self._traps.set(cue.invoice, Trap(cue.step, cue.skip, partial(self._aside, act)))
 
     def crash(self, cue: Cue) -> None:
-        self._traps[cue.invoice].append(Trap(cue.step, cue.skip, partial(self._crash, cue.step)))
+        self._traps.set(cue.invoice, Trap(cue.step, cue.skip, partial(self._crash, cue.step)))
 
     def stall(self, cue: Cue, seconds: float) -> None:
         spring = partial(self._stall, cue.step, seconds)
-        self._traps[cue.invoice].append(Trap(cue.step, cue.skip, spring, stalls=True))
+        self._traps.set(cue.invoice, Trap(cue.step, cue.skip, spring, stalls=True))
 
     def lose_message(self, invoice: str) -> None:
-        self._traps[invoice].append(Trap("message", 0, partial(self.count, "message_lost")))
+        self._traps.set(invoice, Trap("message", 0, partial(self.count, "message_lost")))
 
     def double_message(self, invoice: str) -> None:
-        self._traps[invoice].append(Trap("message", 0, self._double))
+        self._traps.set(invoice, Trap("message", 0, self._double))
 
     def outage(self, seconds: float, *, connects: bool) -> None:
         def story() -> Story:
@@ -69,41 +59,32 @@ class SimulatedStage:
     def count(self, fault: str, operation: UUID) -> None:
         self.struck.append((fault, str(operation)))
 
-    def send(self, operation: UUID) -> None:
+    def send(self, operation: UUID, *others: UUID) -> None:
         """In place of the broker."""
-        if trap := self._take(operation, "message"):
+        if trap := self._traps.take(operation, "message"):
             trap.spring(operation)
-        else:
-            self._deliver(operation, self._random.uniform(0.01, 0.1))
+        if not trap or others:  # so a doubled message overlaps a batch
+            self._deliver(
+                [*others] if trap else [operation, *others], self._random.uniform(0.01, 0.1)
+            )
 
-    def reach(self, step: str) -> None:
+    def reach(self, operation: UUID, step: str) -> None:
         """Called by whoever passes a step. Only workers meet traps."""
-        if (worker := self._worker) and (trap := self._take(worker.operation, step)):
-            trap.spring(worker.operation)
+        worker = self._worker
+        if worker and (trap := self._traps.take(operation, step, stalls=worker.may_stall)):
+            trap.spring(operation)
 
     def stop_faults(self) -> None:
-        self._calm = True
+        self._traps.calm = True
         self._erp.clear_faults()
 
     def close(self) -> None:
         while self._stalled:
             self._stalled.pop().kill()
 
-    def _take(self, operation: UUID, step: str) -> Trap | None:
-        traps = [] if self._calm else self._traps[self.invoices[operation]]
-        may_stall = bool(self._worker and self._worker.may_stall)
-        here = [trap for trap in traps if trap.step == step and (may_stall or not trap.stalls)]
-        due = next((trap for trap in here if trap.skip <= 0), None)
-        for trap in here:
-            trap.skip -= 1
-        if due:
-            traps.remove(due)
-        return due
-
-    def _deliver(self, operation: UUID, seconds: float) -> None:
+    def _deliver(self, operations: list[UUID], seconds: float) -> None:
         def start() -> None:
-            may_stall = any(trap.stalls for trap in self._traps[self.invoices[operation]])
-            self._run(Worker(operation, may_stall=may_stall))
+            self._run(Worker(*operations, may_stall=any(map(self._traps.may_stall, operations))))
 
         self._agenda.after(seconds, start)
 
@@ -128,7 +109,7 @@ class SimulatedStage:
     def _stall(self, step: str, seconds: float, operation: UUID) -> None:
         if worker := self._worker:
             self.count(f"stall_after_{step}", operation)
-            self._deliver(operation, PATIENCE.total_seconds() + self._random.choice([0.5, 6]))
+            self._deliver([operation], PATIENCE.total_seconds() + self._random.choice([0.5, 6]))
             self._stalled.append(worker)
             self._agenda.after(seconds, partial(self._carry_on, worker))
             worker.stall()
@@ -140,7 +121,7 @@ class SimulatedStage:
     def _double(self, operation: UUID) -> None:
         self.count("message_doubled", operation)
         for seconds in (0.05, self._random.choice([0.05, 3, 11])):
-            self._deliver(operation, seconds)
+            self._deliver([operation], seconds)
 
     def _count_for_worker(self, fault: str) -> None:
         """Once for each operation, however many of its requests meet the outage."""

@@ -14,8 +14,8 @@ class Crash(BaseException):
 class Worker:
     """One that may stall has a thread. It and its caller take turns, so nothing is left to luck."""
 
-    def __init__(self, operation: UUID, *, may_stall: bool) -> None:
-        self.operation, self.may_stall = operation, may_stall
+    def __init__(self, operation: UUID, *others: UUID, may_stall: bool) -> None:
+        self.operation, self._others, self.may_stall = operation, others, may_stall
         self._its_turn, self._our_turn = threading.Semaphore(0), threading.Semaphore(0)
         self._killed = False
         self._error: Exception | None = None
@@ -54,4 +54,4 @@ class Worker:
 
     def _work(self) -> None:
         with suppress(Crash):
-            sweep.advance(self.operation)
+            sweep.advance(self.operation, *self._others)

@@ -1,0 +1,33 @@
+"""Giving many rows each its own value, in one conditional `UPDATE`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.models import Expression, Model
+from django.db.models.sql.compiler import SQLCompiler
+
+
+def by_key(model: type[Model], name: str, values: Mapping[Any, object]) -> object:
+    """For `update(name=...)`: the value under each row's primary key."""
+    first = next(iter(values.values()))
+    same = all(value == first for value in values.values())
+    return first if same else _ByKey(model, name, values)
+
+
+class _ByKey(Expression):
+    """What `bulk_update` sends, without the query that Django resolves for each `When`."""
+
+    def __init__(self, model: type[Model], name: str, values: Mapping[Any, object]) -> None:
+        super().__init__(model._meta.get_field(name))  # type: ignore[arg-type]  # never a relation's far side
+        self.key, self.values = model._meta.pk, values
+
+    def as_sql(
+        self, compiler: SQLCompiler, connection: BaseDatabaseWrapper
+    ) -> tuple[str, list[Any]]:
+        params = []
+        for key, value in self.values.items():
+            params.append(self.key.get_db_prep_value(key, connection))
+            params.append(self.output_field.get_db_prep_save(value, connection))
+        column = connection.ops.quote_name(str(self.key.column))
+        return f"CASE {column} {'WHEN %s THEN %s ' * len(self.values)}END", params
