@@ -56,7 +56,7 @@ def await_reviewer() -> None:
         raise SystemExit("No proposal came back.")
     proposal = proposals[-1]
     if proposal.status == "open":
-        print("Nothing is approved, and there is no bill. Sign in as reviewer at", proposal.url)
+        print("It is not approved, and there is no bill. Sign in as reviewer at", proposal.url)
     proposal = client.wait(proposal, timeout=600)
     # Not written is not failed: the outcome may be unknown. `next` says which, and what to do.
     print(f"Bill {proposal.operation.erp_id} is in the ERP." if proposal.written else proposal.next)
