@@ -62,6 +62,7 @@ class Product(Installation):
         self.server = self.launch("web", "--host", HOST, "--port", str(self.port))
         eventually(lambda: "Listening" in self.log or self.server.poll() is not None, "web")
         assert self.server.poll() is None, self.log
+        self.pids["web"] = [self.server.pid]
 
     def await_recorded(self):
         left = "SELECT EXISTS (SELECT FROM ledger_operation WHERE state <> 'confirmed')"

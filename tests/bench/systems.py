@@ -41,12 +41,12 @@ class Tuning:
 INSTANT = {
     "erpcontrol": Tuning(2, max_concurrency=256),
     "dbos": Tuning(2, 64, poll_ms=50),
-    "temporal": Tuning(1, 16, activities="local"),
+    "temporal": Tuning(2, 32, activities="local"),
     "celery": Tuning(2),
 }
 SLOW = INSTANT | {
     "dbos": Tuning(2, 128, poll_ms=50),
-    "temporal": Tuning(1, 128, activities="local"),
+    "temporal": Tuning(2, 128, activities="local"),
     "celery": Tuning(2, 128),
 }
 

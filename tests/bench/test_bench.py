@@ -1,12 +1,14 @@
 """Keeps erpcontrol's side of the harness working. No speed is asserted."""
 
 import shutil
+from contextlib import suppress
 
 import pytest
 
 from tests.bench.books import Books
 from tests.bench.parts.drain import drain
 from tests.bench.systems import Tuning
+from tests.processes.servers import postgres_programs
 
 THE_PEERS_CALLS = {
     "vendor": 1,
@@ -18,8 +20,13 @@ THE_PEERS_CALLS = {
 }
 
 
+def _has_servers():
+    with suppress(SystemExit):
+        return postgres_programs() and shutil.which("redis-server")
+
+
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("redis-server"), reason="needs PostgreSQL and Redis")
+@pytest.mark.skipif(not _has_servers(), reason="needs the server programs of PostgreSQL and Redis")
 def test_a_backlog_drains_with_the_calls_that_the_peers_make():
     """`drain` also requires every operation confirmed, and `audit verify` to pass."""
     counts = drain("erpcontrol", Books(10, entity_count=2), Tuning(1, max_concurrency=8)).counts

@@ -31,7 +31,7 @@ class Drain:
         split = ", ".join(f"{role} {ms:.2f}" for role, ms in self.cpu.items())
         return (
             f"{self.rate:.1f} bills/s, {self.total_cpu:.2f} CPU ms a bill ({split}); "
-            f"the ERP used {self.erp_cpu:.2f}, with up to {self.counts['most_in_hand']} calls open"
+            f"the ERP used {self.erp_cpu:.2f}"
         )
 
 
@@ -41,11 +41,11 @@ def timed_drain(system, erp, bills, sample=lambda: None):
     print(f"  workers started: pid {', '.join(map(str, system.pids['worker']))}")
     eventually(lambda: erp.counts()["in_hand"], system.describe)
     pids = system.pids | {"ERP": [erp.pid]}
-    before, began = _cpu_seconds(pids), time.monotonic()
+    before, began = cpu_seconds(pids), time.monotonic()
     erp.open()
     await_written(system, erp, bills, sample)
     system.await_recorded()
-    seconds, after = time.monotonic() - began, _cpu_seconds(pids)
+    seconds, after = time.monotonic() - began, cpu_seconds(pids)
     cpu = {role: (after[role] - before[role]) * 1000 / bills for role in pids}
     erp_cpu, counts = cpu.pop("ERP"), erp.counts()
     assert not counts["duplicates"], counts
@@ -70,7 +70,7 @@ def await_written(system, erp, bills, sample=lambda: None):
             said = now
 
 
-def _cpu_seconds(pids):
+def cpu_seconds(pids):
     return {role: sum(map(_tree_seconds, members)) for role, members in pids.items()}
 
 

@@ -11,7 +11,7 @@ from tests.bench.people import Crowd
 from tests.bench.product import running_product
 from tests.bench.systems import Tuning
 from tests.bench.tables import show
-from tests.bench.timing import PROGRESS_SECONDS
+from tests.bench.timing import PROGRESS_SECONDS, cpu_seconds
 
 REVIEWERS, AGENTS, SECONDS = 50, 10, 300
 
@@ -31,7 +31,9 @@ def run(options):
         product.start_web()
         members = [(crowd.review, name, product.sign_in(name)) for name in reviewers]
         members += [(crowd.propose, *each) for each in zip(agents, product.agents(), strict=True)]
+        before = cpu_seconds(product.pids)
         _work(crowd, members, seconds)
+        _show_cpu(crowd, before, cpu_seconds(product.pids))
         with suppress(TimeoutError):  # what is left counts as lost
             product.await_recorded()
         product.kill()  # PostgreSQL publishes a session's deadlocks when it ends, at the latest
@@ -53,6 +55,12 @@ def _work(crowd, members, seconds):
             crowd.over.set()
     for member in working:
         member.result()
+
+
+def _show_cpu(crowd, before, after):
+    requests = sum(map(len, crowd.times.values()))
+    used = (f"{role} {(after[role] - before[role]) * 1000 / requests:.1f}" for role in before)
+    print(f"  CPU ms a request: {', '.join(used)}")
 
 
 def _failures(crowd, product):

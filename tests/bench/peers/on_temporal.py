@@ -7,7 +7,7 @@ from datetime import timedelta
 from temporalio import activity, workflow
 from temporalio.client import Client
 from temporalio.common import RetryPolicy
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from temporalio.worker import PollerBehaviorAutoscaling, UnsandboxedWorkflowRunner, Worker
 
 from tests.bench.peers import calls
 from tests.bench.peers.settings import LOOK_FIRST, RETRY_SECONDS, SERVER, TUNING
@@ -55,6 +55,8 @@ def work(ready):
             max_concurrent_workflow_tasks=slots,
             max_concurrent_activities=slots,
             max_concurrent_local_activities=slots,
+            workflow_task_poller_behavior=PollerBehaviorAutoscaling(),
+            activity_task_poller_behavior=PollerBehaviorAutoscaling(),
             workflow_runner=UnsandboxedWorkflowRunner(),  # the sandbox costs CPU for each workflow
         )
         ready()
