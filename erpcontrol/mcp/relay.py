@@ -59,8 +59,8 @@ class Relay:
             response = await self.http.post(self.url, json=body, headers=self._headers(request))
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             raise NoReply(
-                f"Cannot connect to {self.url} ({error or 'timed out'}). Start `erpcontrol serve`, "
-                "or name the server with ERPCONTROL_URL or --url."
+                f"Cannot connect to {self.url} ({str(error) or 'timed out'}). Start "
+                "`erpcontrol serve`, or name the server with ERPCONTROL_URL or --url."
             ) from None
         except httpx.RequestError as error:
             raise NoReply(f"No reply from {self.url}: {error!r}. {SAFE_TO_REPEAT}") from None

@@ -12,6 +12,7 @@ from ninja.errors import ValidationError as BadArguments
 from pydantic import BaseModel, ValidationError, create_model
 from pydantic.json_schema import GenerateJsonSchema
 
+from erpcontrol.api import invoice_words
 from erpcontrol.api.fields import TokenRequest
 from erpcontrol.mcp.marking import marked_schema
 from ledger.values import Json, Value
@@ -60,7 +61,7 @@ class Tool:
             name=self.name,
             title=self.title,
             description=self.description,
-            input_schema=self._arguments.model_json_schema(schema_generator=Untitled),
+            input_schema=_worded(self._arguments.model_json_schema(schema_generator=Untitled)),
             output_schema=marked_schema(output),
             annotations=self.hints,
         )
@@ -84,3 +85,10 @@ class Tool:
 
 def _is_body(parameter: inspect.Parameter) -> bool:
     return inspect.isclass(parameter.annotation) and issubclass(parameter.annotation, Value)
+
+
+def _worded(schema: Json) -> Json:
+    for model in [schema, *schema.get("$defs", {}).values()]:
+        for name, words in invoice_words.FIELDS.get(model["title"], {}).items():
+            model["properties"][name]["description"] = words
+    return schema

@@ -24,6 +24,7 @@ def test_the_tools_and_their_hints(world):
     for tool in tools:
         assert tool["inputSchema"]["additionalProperties"] is False
         assert tool["outputSchema"]["type"] == tool["inputSchema"]["type"] == "object"
+        assert all(each["description"] for each in tool["inputSchema"]["properties"].values())
     assert '"type": "number"' not in json.dumps(tools)
 
 
