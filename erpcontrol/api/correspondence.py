@@ -73,7 +73,7 @@ def search_correspondence(
     rest = [each for each in found if _mark(each) not in seen]
     marks = [*seen, *map(_mark, rest[:limit])][-searching.MAX_RESULTS :]
     page, following = paging.cut("correspondence", rest, limit, lambda _: marks)
-    return PassagePage(items=page, next_cursor=following)
+    return PassagePage(items=list(map(PassageOut.model_validate, page)), next_cursor=following)
 
 
 def _mark(passage: searching.Passage) -> str:

@@ -29,8 +29,9 @@ def untrusted(description: str, example: object = None, **more: Any) -> Any:
 
 
 def in_query(description: str, example: object = None, **more: Any) -> Any:
-    examples = {} if example is None else {"examples": [example]}
-    return Query(description=description, **examples, **more)
+    if example is not None:
+        more["examples"] = [example]
+    return Query(description=description, **more)
 
 
 def in_path(description: str) -> Any:

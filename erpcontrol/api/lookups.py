@@ -58,7 +58,7 @@ def list_entities(
     own = access.entities(request.auth, *access.READS_CASES)
     listed = [EntityOut(id=each.code, name=each.name, mode=each.mode) for each in own]
     page, following = paging.by_id("entities", lambda: listed, cursor, limit)
-    return EntityPage(items=page, next_cursor=following)
+    return EntityPage(items=list(page), next_cursor=following)
 
 
 @router.get(
@@ -129,7 +129,7 @@ def list_receipts(
             return list(lookups.receipts(request.auth, entity, order))
 
     page, following = paging.by_id("receipts", read, cursor, limit)
-    return ReceiptPage(items=page, next_cursor=following)
+    return ReceiptPage(items=list(map(ReceiptOut.model_validate, page)), next_cursor=following)
 
 
 @router.get(
@@ -163,7 +163,7 @@ def find_bills(
         raise Refusal("Give either vendor, perhaps with invoice, or id.")
 
     page, following = paging.by_id("bills", read, cursor, limit)
-    return BillPage(items=page, next_cursor=following)
+    return BillPage(items=list(map(BillOut.model_validate, page)), next_cursor=following)
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from ledger.models import Operation
 from ledger.money import to_decimal
 from ledger.states import State
 from ledger.values import digest
-from reviews.models import Proposal, Rejection, Status
+from reviews.models import Proposal, Rejection
 
 VERDICTS = "The worst finding. `review` needs a reviewer's reason; `hold` cannot be approved."
 
@@ -72,12 +72,12 @@ def shown(request: HttpRequest, proposal: Proposal) -> ProposalOut:
 
 def all_shown(request: HttpRequest, proposals: Sequence[Proposal]) -> list[ProposalOut]:
     """In at most three queries, and in none for first revisions that are open."""
-    closed = [each for each in proposals if _status(each) != Status.OPEN]
+    closed = [each for each in proposals if _status(each) != "open"]
     with_a_past = [each.case_id for each in proposals if each.revision > 1 or each in closed]
     written = Operation.objects.filter(case_id__in=with_a_past).defer("stored_command")
     operations = {each.digest: each for each in written}
     late = {each.case_id for each in written if each.state == State.LATE}
-    unapproved = [each for each in closed if _status(each) != Status.APPROVED]
+    unapproved = [each for each in closed if _status(each) != "approved"]
     reasons = dict(
         Rejection.objects.filter(proposal__in=unapproved).values_list("proposal", "reason")
     )
