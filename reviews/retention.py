@@ -81,8 +81,8 @@ def _purge(old: Expired, actor: str, progress: Progress) -> Tally:
         at_once: int,
     ) -> int:
         """Searches without the lock, then asks again under it for a few rows at a time."""
-        code, count = old.entity.code, 0
-        found = iter(progress(_ids(rows(old)), f"Purging {what} of {code}", rows(old).count))
+        code, candidates, count = old.entity.code, rows(old), 0
+        found = iter(progress(_ids(candidates), f"Purging {what} of {code}", candidates.count))
         while batch := list(islice(found, at_once)):
             with access.locked(code) as locked:
                 for row in rows(Expired.now(locked)).filter(pk__in=batch):

@@ -1,0 +1,172 @@
+"""What `tests.bench.history` times, in one database. Prints a line of JSON for each job."""
+
+import datetime as dt
+import json
+import statistics
+import sys
+import threading
+import time
+from contextlib import contextmanager
+from functools import partial
+from itertools import takewhile
+from types import SimpleNamespace
+from unittest.mock import patch
+
+import psutil
+from django.conf import settings
+from django.contrib.auth.models import User
+from django.db import connection, transaction
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
+
+from erpcontrol import preflight
+from erpcontrol.celery import SECONDS_BETWEEN, app
+from ledger import audit, clock
+from ledger.compare import fingerprint
+from ledger.erp.records import ErpBill
+from ledger.erp.rest import wire
+from ledger.models import Entity, Operation, Watch
+from ledger.signals import strip, written
+from ledger.templatetags.signals import signal_charts
+from ledger.writing import scan
+from reviews.auditing import live
+from reviews.models import PurgeMark
+from reviews.models.shadow import Bookmark
+
+ROUNDS = 7
+SCANNED = 200
+ENTITY = "US07"
+DOWNLOADS = ("audit-export", "operation-export", "access-export", "shadow-export")
+
+
+def main():
+    only, seconds = sys.argv[1], float(sys.argv[2])
+    app.loader.import_default_modules()
+    with (
+        patch("django.db.backends.base.base.BaseDatabaseWrapper.close_if_unusable_or_obsolete"),
+        patch("celery.Celery.send_task"),
+        patch("django.core.mail.EmailMessage.send"),
+    ):
+        for name, job in _periodic().items():
+            if only in name:
+                with _rolled_back():
+                    _caught_up(name)
+                    print(json.dumps(["Periodic work", name, _timed(job())]), flush=True)
+        for name, job in _exports(seconds).items():
+            if only in name:
+                with _rolled_back():
+                    _caught_up(name)
+                    print(json.dumps(["Exports", name, _watched(job)]), flush=True)
+
+
+def _periodic():
+    """Each prepares, and returns what is to be timed."""
+    entities, web = list(Entity.objects.all()), Client()
+    bearer = {"Authorization": f"Bearer {settings.METRICS_TOKEN}"}
+    jobs = {name: app.tasks[name].run for name in SECONDS_BETWEEN} | {
+        "hourly counts": written.count,
+        "/metrics": partial(web.get, "/metrics", headers=bearer),
+        "/readyz": partial(web.get, "/readyz"),
+        "start-up checks": lambda: (preflight.require_migrated(), preflight.require_key()),
+        "dashboard: health": partial(strip.context, entities),
+        "dashboard: signals": partial(signal_charts, entities),
+        "audit heads": audit.heads,
+    }
+    return {name: lambda job=job: job for name, job in jobs.items()} | {
+        f"scan of one entity, {SCANNED} bills": partial(_scan, SCANNED),
+        "scan of one entity, quiet": partial(_scan, 0),
+    }
+
+
+def _caught_up(name):
+    """As if workers had always been running: the seed is history that none has seen."""
+    now, entities = clock.now(), list(Entity.objects.all())
+    if name in ("/metrics", "dashboard: signals"):
+        written.count()
+    elif name in ("reviews.compare", "shadow-export"):
+        for entity in entities:
+            Bookmark(entity=entity, number=audit.head(entity.code)[0]).save()
+    elif name == "reviews.purge":
+        Entity.objects.update(retention_days=365)
+        for entity in entities:
+            PurgeMark(entity=entity, reached=now - dt.timedelta(days=365, hours=1)).save()
+
+
+def _scan(count):
+    """The ERP lists the entity's newest bills, as they were written."""
+    entity, bills = Entity.objects.select_related("destination").get(pk=ENTITY), []
+    for ours in entity.operations.filter(state="confirmed").order_by("-created_at")[:count]:
+        bills.append(ErpBill(**wire(ours.command.bill), id=ours.erp_id, operation=str(ours.pk)))
+        Operation.objects.filter(pk=ours.pk).update(fingerprint=fingerprint(bills[-1]))
+    entity.reader = lambda: SimpleNamespace(bills_changed=lambda _: bills, bill=bool)
+    Watch.objects.filter(entity=entity).update(deep_to=clock.now())
+    return partial(scan.scan, entity)
+
+
+def _timed(job):
+    job()
+    times = []
+    for _ in range(ROUNDS):
+        began = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - began)
+    with CaptureQueriesContext(connection) as queries:
+        job()
+    return {"ms": f"{statistics.median(times) * 1000:,.1f}", "queries": len(queries)}
+
+
+def _exports(seconds):
+    """Each gives what it got through."""
+    downloads = {name: partial(_download, reverse(name), seconds) for name in DOWNLOADS}
+    return downloads | {"audit verify": partial(_verify, seconds)}
+
+
+def _download(path, seconds):
+    browser, ends = Client(headers={"Host": "localhost"}), time.monotonic() + seconds
+    browser.force_login(User.objects.get(username="everywhere"))
+    chunks = browser.get(path).streaming_content
+    in_time = takewhile(lambda _: time.monotonic() < ends, chunks)
+    lines = sum(chunk.count(b"\n") for chunk in in_time)
+    return f"{lines:,} lines"
+
+
+def _verify(seconds):
+    """The seed's signatures are copies, so this goes past every break. Each pass gets a share."""
+    rows = 0
+
+    def for_a_while(items, what, total):
+        nonlocal rows
+        ends = time.monotonic() + seconds / 4
+        for item in takewhile(lambda _: time.monotonic() < ends, items):
+            rows += 1
+            yield item
+
+    with patch("reviews.models.Proposal.__str__", lambda _: "a proposal"):  # it reads its case
+        for _ in live.breaks({}, for_a_while):
+            pass
+    return f"{rows:,} rows"
+
+
+def _watched(job):
+    """By resident memory, which counts the driver's buffers too."""
+    process, over = psutil.Process(), threading.Event()
+    before = peak = process.memory_info().rss
+
+    def watch():
+        nonlocal peak
+        while not over.wait(0.02):
+            peak = max(peak, process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    began, done = time.perf_counter(), job()
+    over.set()
+    took, grown = time.perf_counter() - began, (peak - before) / 2**20
+    return {"done": done, "s": f"{took:.1f}", "MB grown": f"{grown:.0f}"}
+
+
+@contextmanager
+def _rolled_back():
+    with transaction.atomic():
+        yield
+        transaction.set_rollback(True)
