@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from decimal import Decimal
 from email.utils import mktime_tz, parsedate_tz
 from functools import cache
-from http.cookiejar import CookieJar, DefaultCookiePolicy
 from typing import Any
 
 import httpx
@@ -67,16 +66,19 @@ class Answer:
         return self.quote(f"HTTP {self.status} {self.body.decode(errors='replace')}")
 
 
+class _NoCookies(httpx.Cookies):
+    def extract_cookies(self, response: httpx.Response) -> None:
+        """Keeps none, and spares every reply a parse under a lock that all threads share."""
+
+
+class _Client(httpx.Client):
+    cookies = _NoCookies()
+
+
 @cache
 def client() -> httpx.Client:
     """One for each process. It serves every destination, so it keeps no cookies."""
-    no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-    return httpx.Client(
-        transport=Transport(),
-        follow_redirects=False,
-        cookies=no_cookies,
-        timeout=None,  # noqa: S113 - `deadline` bounds it
-    )
+    return _Client(transport=Transport(), follow_redirects=False, timeout=None)  # see `deadline`
 
 
 def exchange(

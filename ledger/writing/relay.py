@@ -22,7 +22,8 @@ from ledger.signals.context import about
 
 logger = logging.getLogger(__name__)
 
-LINGER_SECONDS = 0.1  # how long the first call to end waits for company
+LINGER_SECONDS = 0.1  # calls that have ended wait for company, as long as some keeps coming,
+MOST_LINGERS = 10  # but not for long: reads grow stale
 _THREAD_NAME = "relay"
 _one_connection = threading.Lock()
 
@@ -85,9 +86,12 @@ def threads() -> Executor:
 
 
 def ended(calls: Sequence[Future[Any]]) -> list[Future[Any]]:
-    wait(calls, return_when=FIRST_COMPLETED)
-    done = wait(calls, LINGER_SECONDS).done
-    return [call for call in calls if call in done]
+    running = wait(calls, return_when=FIRST_COMPLETED).not_done
+    for _ in range(MOST_LINGERS):
+        company, running = wait(running, LINGER_SECONDS)
+        if not (company and running):
+            break
+    return [call for call in calls if call not in running]
 
 
 @contextmanager

@@ -15,7 +15,8 @@ from ledger.erp.records import ErpBill
 from ledger.keys import Header, loose_number
 from ledger.models import Entity
 from ledger.writing import slots
-from reviews.models import Case, Comparison, Status
+from reviews.models import Case, Comparison
+from reviews.models.cases import TURNED_AWAY
 from reviews.models.shadow import Bookmark, Outcome
 from reviews.reports import decisions
 from reviews.reports.beside import Decision, Result, set_beside
@@ -124,7 +125,7 @@ def _rivals(
         entity=comparison.entity_id,
         vendor__in=[ours.vendor, *aliases],
         kind=ours.kind,
-    ).exclude(status=Status.REJECTED)
+    ).exclude(status__in=TURNED_AWAY)
     if comparison.approved:  # a rejection does vie with the revision that replaced it
         cases = cases.exclude(pk=comparison.proposal.case_id)
     return [case.header for case in cases]
