@@ -4,7 +4,7 @@ from reviews.workbench import discussing
 from tests.routes.table import ANYONE, NO_ONE, OUTSIDE_TOKEN, TOKEN, get, post
 from tests.world import invoice
 
-CASE = "/api/v1/cases/{asked.pk}"
+CASE = "/api/v1/cases/{questioned.pk}"
 
 RULES = [
     get("/api/v1/docs", ANYONE),
@@ -19,11 +19,16 @@ RULES = [
     get("/api/v1/cases", TOKEN | OUTSIDE_TOKEN),
     get(CASE, TOKEN),
     post(f"{CASE}/answer", TOKEN, {"text": "By letter."}, json=True),
-    post(f"{CASE}/withdraw", TOKEN, {"digest": "{asked.digest}", "reason": "In error."}, json=True),
+    post(
+        f"{CASE}/withdraw",
+        TOKEN,
+        {"digest": "{questioned.digest}", "reason": "In error."},
+        json=True,
+    ),
     post("/api/v1/cases/{confirmed.case_id}/void", TOKEN, {"reason": "In error."}, json=True),
 ]
 
 
 def add_samples(samples):
-    samples.asked = case = samples.world.case(samples.propose("ASKED"))
+    samples.questioned = case = samples.world.case(samples.propose("QUESTIONED"))
     discussing.send_back(samples.world.user("reviewer"), case, case.digest, "Who agreed this?")
