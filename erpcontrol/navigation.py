@@ -13,9 +13,11 @@ from ledger import access
 from ledger.authority import admins
 from ledger.models import Breach, Entity, Operation, Role
 from ledger.operations import NEEDS_OWNER
-from ledger.pages import PageRequest, capped_count
+from ledger.pages import PageRequest, capped, capped_count
 from reviews.inbox.handling import waiting_for
 from reviews.workbench.queue import Queue
+
+BADGE = 100  # every page pays for these counts; the pages that they lead to count in full
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ def rail(request: HttpRequest) -> dict[str, object]:
     user = getattr(request, "user", None)
     if not isinstance(user, User):
         return {}
-    return {"rail": SimpleLazyObject(lambda: _rail(user, request.path))}
+    return {"rail": SimpleLazyObject(lambda: _rail(user, request))}
 
 
 def home(request: PageRequest) -> HttpResponse:
@@ -53,11 +55,11 @@ def home(request: PageRequest) -> HttpResponse:
     return redirect("queue" if roles & set(access.READS_CASES) else "entities")
 
 
-def _rail(user: User, path: str) -> Rail:
+def _rail(user: User, request: HttpRequest) -> Rail:
     queue, links = Queue(user, QueryDict()), []
     roles = queue.places.roles
     if roles & set(access.READS_CASES):
-        links.append(Link("queue", "Review queue", capped_count(queue.cases())))
+        links.append(Link("queue", "Review queue", _to_review(queue, request)))
     if Role.CLERK in roles:
         links.append(Link("inbox", "Inbox", waiting_for(user)))
         links.append(Link("upload", "New invoice"))
@@ -74,9 +76,12 @@ def _rail(user: User, path: str) -> Rail:
         links.append(Link("scripted-agent", "Scripted agent"))
     links.append(Link("entities", "Entities"))
     links += [Link(route, label) for route, label in admins.rail_links(user)]
+    entities = Entity.objects.only("mode")
     if access.is_installation_admin(user):
         roles.add("installation admin")
-    return Rail(links, list(admins.entities(user, *Role)), sorted(roles), _current(links, path))
+    else:
+        entities = entities.filter(pk__in=queue.places.where(*Role))
+    return Rail(links, list(entities), sorted(roles), _current(links, request.path))
 
 
 def _current(links: list[Link], path: str) -> str:
@@ -85,7 +90,12 @@ def _current(links: list[Link], path: str) -> str:
     return max(above, key=lambda route: len(reverse(route)), default="")
 
 
+def _to_review(queue: Queue, request: HttpRequest) -> int:
+    known = getattr(request, "to_review", None)
+    return capped_count(queue.on_tab(), BADGE) if known is None else capped(known, BADGE)
+
+
 def _needing_a_person(scope: list[str]) -> int:
     operations = Operation.objects.filter(entity__in=scope, state__in=NEEDS_OWNER)
     strays = Breach.objects.filter(entity__in=scope, closed_at=None, with_state=False)
-    return operations.count() + strays.count()
+    return capped(capped_count(operations, BADGE) + strays.count(), BADGE)

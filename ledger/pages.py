@@ -1,7 +1,7 @@
 """What every page behind sign-in shares."""
 
 import datetime as dt
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from django.contrib.auth.models import User
 from django.core.exceptions import PermissionDenied
@@ -25,6 +25,7 @@ SIGNED_IN_AT = "signed_in_at"  # in the session: when the person last proved who
 class PageRequest(HttpRequest):
     user: User
     htmx: HtmxDetails
+    to_review: int  # set by a page that has counted them, so that the rail need not
 
 
 class MoreThan(int):
@@ -35,9 +36,14 @@ class MoreThan(int):
 
 
 def capped_count(rows: QuerySet[Any], most: int = 0) -> int:
-    most = max(most, COUNTED)
+    most = most or COUNTED
     count = rows.order_by().values("pk")[: most + 1].count()
-    return MoreThan(count) if count > most else count
+    return capped(count, most)
+
+
+def capped(count: int, most: int = 0) -> int:
+    most = most or COUNTED
+    return MoreThan(most + 1) if count > most else count
 
 
 def scope(request: PageRequest, *roles: Role) -> list[Entity]:
@@ -70,6 +76,11 @@ def page_of(request: PageRequest, rows: QuerySet[M], count: int | None = None) -
     if count is not None:
         vars(paginator)["count"] = count  # its cached property
     return paginator.get_page(asked)
+
+
+def ids_on(page: Page[M]) -> list[Any]:
+    """To read its rows by. Those that it skips or sorts then stay narrow, and often in an index."""
+    return list(cast("QuerySet[M]", page.object_list).values_list("pk", flat=True))
 
 
 def since(request: PageRequest) -> dt.datetime | None:

@@ -6,7 +6,7 @@ from django.db.models import BooleanField, Func
 from django.db.models.lookups import In
 
 
-class Among(In):
+class Among(In):  # type: ignore[type-arg]  # generic only in the stubs
     """`IN (subquery)`, with the subquery run first: inside an OR, it would otherwise scan."""
 
     def as_postgresql(self, compiler: Any, connection: Any) -> tuple[str, Any]:

@@ -60,6 +60,7 @@ class Migration(migrations.Migration):
             models.ExpressionWrapper(Q(state__in=["dispatching", "ready"]), models.BooleanField()),
             "created_at",
             "id",
+            *("entity", "state", "owner"),
             only=Q(state__in=UNRESOLVED),
         ),
         _index(
@@ -68,6 +69,14 @@ class Migration(migrations.Migration):
             "state",
             "id",
             only=Q(state__in=NOT_WRITTEN, superseded=False),
+        ),
+        _index(
+            "operation",
+            "operation_unknown",
+            "entity",
+            "doubted_at",
+            "changed_at",
+            only=Q(state="unknown"),
         ),
         _index("operation", "operation_undoing", "original", only=Q(original__isnull=False)),
         _index(

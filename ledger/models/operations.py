@@ -124,11 +124,19 @@ class Operation(BillHeader):
                 WITH_A_WORKER,
                 "created_at",
                 "id",
+                *("entity", "state", "owner"),  # so that counting and paging read no row
                 condition=Q(state__in=sorted(map(str, UNRESOLVED))),
                 name="operation_unresolved",
             ),
             # A bill that is written at the first try never enters these.
             models.Index("state", "id", condition=LEFT_UNWRITTEN, name="operation_unwritten"),
+            models.Index(
+                "entity",
+                "doubted_at",
+                "changed_at",
+                condition=Q(state="unknown"),
+                name="operation_unknown",
+            ),
             models.Index("original", condition=Q(original__isnull=False), name="operation_undoing"),
             models.Index(
                 "entity",

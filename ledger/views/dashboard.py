@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Container
 from uuid import UUID
 
+from django.core.paginator import Page
 from django.db.models import Count, Q, QuerySet
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
@@ -15,7 +16,7 @@ from ledger.authority.modes import STOPPERS
 from ledger.exports import csv_response
 from ledger.models import Breach, Entity, Mode, Operation, Role
 from ledger.models.operations import WITH_A_WORKER
-from ledger.pages import PageRequest, chosen, page_of, scope, since
+from ledger.pages import PageRequest, chosen, ids_on, page_of, scope, since
 from ledger.states import UNRESOLVED, State
 from ledger.values import Json
 
@@ -34,8 +35,8 @@ def dashboard(request: PageRequest) -> HttpResponse:
         entities=entities,
         shown=shown,
         tabs=[(key, label, counts[key]) for key, (label, _) in tabs.items()],
-        page=page_of(request, _listed(request, shown, now), counts[_tab(request, tabs)]),
-        breaches=breaches.select_related("owner", "operation").order_by("found_at")[:MAX_BREACHES],
+        page=_page(request, _listed(request, shown, now), counts[_tab(request, tabs)]),
+        breaches=_oldest(breaches),
         breach_count=breaches.count(),
         stoppable=access.entities(request.user, *STOPPERS).filter(mode=Mode.LIVE),
         paused=[entity for entity in shown if entity.mode == Mode.PAUSED],
@@ -81,6 +82,21 @@ def _tabs(entities: list[Entity], now: dt.datetime) -> dict[str, tuple[str, Q]]:
         **{state.value: (state.capitalize(), Q(state=state)) for state in by_state},
         "long": ("Long-waiting", Q(WITH_A_WORKER, state__in=UNRESOLVED) & _overdue(entities, now)),
     }
+
+
+def _page(request: PageRequest, rows: QuerySet[Operation], count: int) -> Page[Operation]:
+    page = page_of(request, rows, count)
+    page.object_list = rows.filter(pk__in=ids_on(page))
+    return page
+
+
+def _oldest(breaches: QuerySet[Breach]) -> QuerySet[Breach]:
+    shown = Breach.objects.filter(pk__in=breaches.order_by("found_at")[:MAX_BREACHES])
+    return (
+        shown.select_related("owner", "operation")
+        .defer("operation__stored_command")
+        .order_by("found_at")
+    )
 
 
 def _tab(request: PageRequest, tabs: Container[str]) -> str:

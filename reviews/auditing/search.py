@@ -79,9 +79,9 @@ def rarest(words: Sequence[str], chains: list[str]) -> str:
 
 
 def _with_id(id_: UUID) -> Q:
-    its_case = Operation.objects.filter(pk=id_).values("case_id")
-    its = Q(case_id=id_) | Q(case_id__in=its_case, data__operation=str(id_))
-    return Q(pk__in=Event.objects.filter(its).values("pk"))  # apart, to use the case's index
+    if its_case := Operation.objects.filter(pk=id_).values_list("case_id", flat=True).first():
+        return Q(case_id=its_case, data__operation=str(id_))
+    return Q(case_id=id_)
 
 
 def _by_id(word: str) -> Q:

@@ -43,6 +43,7 @@ class Migration(migrations.Migration):
         _index("case", "case_checked", "checked_at"),
         _index("case", "case_open", "vendor_name", "entity", only=Q(status="open")),
         _index("case", "case_exception", "verdict", "created_at", only=~Q(verdict="clean")),
+        _index("case", "case_undoing", "entity", only=Q(kind__in=["void", "credit_note"])),
         _index("case", "case_loose_number", "loose_number", "vendor", "entity"),
         _index("document", "document_uploaded", "entity", "uploaded_at"),
         _index("custody", "custody_to_delete", "document", only=Q(to_delete=True)),

@@ -104,6 +104,9 @@ class Case(BillHeader):
             models.Index(
                 "verdict", "created_at", condition=~Q(verdict="clean"), name="case_exception"
             ),
+            models.Index(
+                "entity", condition=Q(kind__in=["void", "credit_note"]), name="case_undoing"
+            ),
             models.Index("loose_number", "vendor", "entity", name="case_loose_number"),
             models.Index("entity", "vendor", "date", name="case_date"),
             models.Index("recheck_at", condition=Q(recheck_at__isnull=False), name="case_recheck"),
@@ -112,7 +115,7 @@ class Case(BillHeader):
     def __str__(self) -> str:
         return f"{self.invoice} from {self.vendor}"
 
-    def save(self, **how: Any) -> None:  # type: ignore[override]  # Django's are keywords too
+    def save(self, **how: Any) -> None:
         """Keeps up the two columns that spare lists and searches a walk through history."""
         fields, stored = how.get("update_fields"), not self._state.adding
         if stored and fields is None:

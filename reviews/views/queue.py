@@ -10,7 +10,7 @@ from django.views.decorators.http import require_GET
 
 from ledger import access, clock
 from ledger.models import Approval, Role
-from ledger.pages import PageRequest, page_of, scope, since
+from ledger.pages import PageRequest, ids_on, page_of, scope, since
 from reviews.models import Case
 from reviews.workbench import tabs
 from reviews.workbench.queue import Queue
@@ -36,9 +36,11 @@ def queue(request: PageRequest) -> HttpResponse:
         return render(
             request, "parts/news.html", {"new": new.order_by().values("pk").distinct().count()}
         )
-    counts = view.counts()
-    page = page_of(request, view.cases().values_list("pk", flat=True), counts[view.tab_name])
-    page.object_list = _rows(list(page))
+    counts, filtered = view.counts(), view.filters.has_changed()
+    if not filtered:
+        request.to_review = counts[tabs.DEFAULT]
+    page = page_of(request, view.cases(), counts[view.tab_name])
+    page.object_list = _rows(ids_on(page))
     days = {entity.code: now.astimezone(entity.zone).date() for entity in entities}
     waiting = Case.objects.filter(entity__in=entities, status="open").order_by("vendor_name")
     context = {
@@ -46,7 +48,7 @@ def queue(request: PageRequest) -> HttpResponse:
         "queue": view,
         "tabs": [(name, view.tabs[name].label, count) for name, count in counts.items()],
         "matching": counts["all"],
-        "filtered": view.filters.has_changed(),
+        "filtered": filtered,
         "vendors": waiting.values_list("vendor_name", flat=True).distinct()[:MAX_SUGGESTED_VENDORS],
         "page": page,
         "rows": [(case, days.get(case.entity_id)) for case in page],

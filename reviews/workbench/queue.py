@@ -7,18 +7,18 @@ from functools import cached_property
 from django import forms
 from django.contrib.auth.models import User
 from django.db.models import Case as Switch
-from django.db.models import Count, F, Q, QuerySet
+from django.db.models import Count, F, OrderBy, Q, QuerySet
 from django.http import QueryDict
 
-from ledger import access
+from ledger import access, pages
 from ledger.findings import LEVELS
-from ledger.pages import capped_count
 from ledger.planning import Recheck, Unindexed
 from reviews.models import Case
 from reviews.models.cases import DUE, NEEDS_A_PERSON, folded
 from reviews.workbench.tabs import DEFAULT, Tab, tabs, whose_turn
 
 MAX_WORDS = 12
+FEW = 50  # so many results are searched for once, and not again for each count
 # Amounts in different currencies do not compare, so each currency's stand together.
 SORTS = {"age": ("created_at",), "due": ("due",), "amount": ("currency", "total")}
 
@@ -98,20 +98,27 @@ class Queue:
         """What needs a person is counted in full, and history only up to a cap."""
         backlog = self._filtered.filter(NEEDS_A_PERSON).values_list(self._turn)
         turns = dict(backlog.annotate(count=Count("*")))
-        return {
+        counts = {
             name: sum(turns.get(turn, 0) for turn in tab.turns)
-            if tab.turns
-            else capped_count(self._filtered.filter(tab.cases))
             for name, tab in self.tabs.items()
-            if tab.listed or tab is self.tab
+            if tab.turns
         }
+        undone = sum(turns.values())
+        whole = pages.capped_count(self._filtered, pages.COUNTED + undone)
+        counts |= {"done": pages.capped(max(whole - undone, 0)), "all": pages.capped(whole)}
+        if not self.tab.listed:
+            counts[self.tab_name] = pages.capped_count(self.on_tab())
+        return counts
 
     def cases(self) -> QuerySet[Case]:
         # Walking an index from the oldest case on would reach the open ones last.
-        columns = map(F if self.tab.holds_history else Unindexed, self._columns())
+        columns = [F(c) if self.tab.holds_history else Unindexed(c) for c in self._columns()]
         falling = self.sort.startswith("-")
-        order = (column.desc() if falling else column.asc() for column in columns)
-        return self._filtered.filter(self.tab.cases).order_by(*order)
+        order = (OrderBy(column, descending=falling) for column in columns)
+        return self.on_tab().order_by(*order)
+
+    def on_tab(self) -> QuerySet[Case]:
+        return self._filtered.filter(self.tab.cases)
 
     def after(self, case: Case) -> Case | None:
         """The next in this order, going round to the first. It may be asked once `case` is gone."""
@@ -136,7 +143,14 @@ class Queue:
     def _filtered(self) -> QuerySet[Case]:
         # By their codes: the planner then knows how large a part of all cases they are.
         cases = Case.objects.filter(entity__in=self.places.where(*access.READS_CASES))
-        return self.filters.narrow(cases.alias(due=DUE))
+        cases = cases.alias(due=DUE)
+        if not self.asked:
+            return cases
+        found = self.filters.narrow(cases)
+        if not (self.asked.get("q") or self.asked.get("vendor")):
+            return found
+        ids = list(found.values_list("pk", flat=True)[: FEW + 1])
+        return cases.filter(pk__in=ids) if len(ids) <= FEW else found
 
 
 def _value(case: Case, column: str) -> object:

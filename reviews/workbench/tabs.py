@@ -1,5 +1,6 @@
 """Which cases are whose turn, as one person sees them."""
 
+import datetime as dt
 from dataclasses import dataclass
 
 from django.contrib.auth.models import User
@@ -72,48 +73,57 @@ def tabs(user: User, turn: Switch | None = None) -> dict[str, Tab]:
 def whose_turn(user: User, places: access.Places) -> Switch:
     """Of a case that needs a person. If that one is approved, it came back unwritten."""
     mine, unassigned, waiting, hold = map(Value, ("mine", "unassigned", "waiting", "hold"))
-    to_decide = (Q(status=Status.APPROVED) | _could_decide(user)) & _where_reviewing(places)
+    now = clock.now()
+    to_decide = (Q(status=Status.APPROVED) | _could_decide(user, now)) & _where_reviewing(places)
     return Switch(
         When(_HELD, hold),
         When(_to_answer(user, places), mine),
         When(~to_decide, waiting),
-        When(_owned(user), mine),
+        When(_owned(user, now), mine),
         When(owner=None, then=unassigned),
         default=waiting,
     )
 
 
-def _could_decide(user: User) -> Q:
-    counted = Approval.objects.filter(
-        Q(approver=user) | Q(on_behalf_of=user), expires_at__gt=clock.now()
-    )
+def _could_decide(user: User, now: dt.datetime) -> Q:
+    counted = Approval.objects.filter(Q(approver=user) | Q(on_behalf_of=user), expires_at__gt=now)
     return _REVIEWABLE & Q(question="") & ~_authored(user) & ~Q(digest__in=counted.values("digest"))
 
 
 def _where_reviewing(places: access.Places) -> Q:
     """Someone who reviews nowhere is shown every pool that they may read."""
-    reviewing = places.where(Role.REVIEWER)
-    return Q(entity__in=reviewing) if reviewing else Q()
+    return _within(places, Role.REVIEWER) if Role.REVIEWER in places.roles else Q()
 
 
-def _owned(user: User) -> Q:
+def _owned(user: User, now: dt.datetime) -> Q:
     owned = Q(owner=user)
-    for entity, reviewer in mandates.stands_in_for(user, clock.now()):
+    for entity, reviewer in mandates.stands_in_for(user, now):
         owned |= Q(entity=entity, owner__in=User.objects.filter(username=reviewer))
     return owned
 
 
 def _to_answer(user: User, places: access.Places) -> Q:
     """The people whom `discussing.send_back` mails."""
+    theirs = _within(places, *PROPOSERS) & _authored(user)
+    if Role.CLERK in places.roles:
+        theirs |= _within(places, Role.CLERK) & _without_proposer()
+    return _ASKED & theirs
+
+
+def _without_proposer() -> Q:
     proposers = (
         Grant.objects.in_force()
         .filter(entity=OuterRef("entity"), role__in=PROPOSERS)
         .alias(authors=Cast(OuterRef("authors"), TextField()))
         .filter(authors__contains=Concat(Value('"user:'), Cast("user", CharField()), Value('"')))
     )
-    as_proposer = Q(entity__in=places.where(*PROPOSERS)) & _authored(user)
-    as_clerk = Q(entity__in=places.where(Role.CLERK)) & Q(~Exists(proposers))
-    return _ASKED & (as_proposer | as_clerk)
+    return ~Q(authors__icontains='"user:') | Q(~Exists(proposers))  # the first is quicker to ask
+
+
+def _within(places: access.Places, *roles: Role) -> Q:
+    """Of the cases that the person reads, those where they hold one of the roles."""
+    codes = places.where(*roles)
+    return Q() if codes == places.where(*access.READS_CASES) else Q(entity__in=codes)
 
 
 def _authored(user: User) -> Q:

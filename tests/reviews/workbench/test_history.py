@@ -4,6 +4,7 @@ from importlib import import_module
 
 from django.apps import apps
 
+from erpcontrol import navigation
 from ledger import pages
 from ledger.models import Operation
 from reviews import withdrawing
@@ -24,12 +25,15 @@ def superseded():
 def test_a_capped_count_says_so_and_hides_no_page(world, listed, monkeypatch):
     monkeypatch.setattr(pages, "COUNTED", 2)
     monkeypatch.setattr(pages, "PAGE_SIZE", 1)
+    monkeypatch.setattr(navigation, "BADGE", 3)
     for number in "1234":
         world.propose(f"N{number}", number)
     text = world.browser("reviewer").get("/cases/?tab=all&page=2").text
     assert 'All <span class="count">2+</span>' in text and "2 to 2 of 2+" in text
     assert 'To review <span class="count">4</span>' in text and "page=3" in text
     assert [listed(f"tab=all&page={page}") for page in (3, 4, 99)] == [["N2"], ["N1"], ["N1"]]
+    for path in ("/cases/", "/cases/?q=N1", "/entities/"):
+        assert '<span class="count">3+</span>' in world.browser("reviewer").get(path).text
 
 
 def test_a_case_comes_back_each_time_until_it_is_withdrawn(world, listed):
