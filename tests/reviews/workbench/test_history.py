@@ -7,6 +7,7 @@ from django.apps import apps
 from erpcontrol import navigation
 from ledger import pages
 from ledger.models import Operation
+from ledger.resolving import doubt, found
 from reviews import withdrawing
 from reviews.models import Case
 
@@ -60,3 +61,19 @@ def test_the_migration_fills_in_what_saving_keeps_up(world):
     import_module("reviews.migrations.0014_what_cases_left").fill(apps, None)
     assert superseded() == [True, False]
     assert dict(Case.objects.values_list("invoice", "formerly")) == {"NEW-1": "TYPO-1", "OTHER": ""}
+
+
+def test_a_late_bill_that_its_case_went_back_to_is_listed_once_it_is_void(world, listed):
+    world.erp.configure(lag_seconds=7200)
+    first = world.unknown("lose_reply")
+    world.clock.advance(minutes=16)
+    doubt.declare_not_applied(world.user("operator"), first, "Not there.")
+    world.try_again(first)
+    world.clock.advance(hours=2)
+    world.work()
+    found.confirm_late(world.user("operator"), first, "It is right.")
+    world.erp.configure(lag_seconds=0)
+    world.erp.edit_bill("US01", "B1001", void=True)
+    world.scan()
+    assert world.outcome(first)[0] == "voided"
+    assert (listed("tab=returned"), listed("tab=approved")) == (["INV8420"], [])
