@@ -5,9 +5,8 @@ import json
 import sys
 from pathlib import Path
 
-from reviews.intake import credits
-from reviews.intake.reading import NotReadable, Reading, Stated
-from reviews.readers import isolated, limits
+from reviews.readers import credits, isolated, limits
+from reviews.readers.reading import NotReadable, Reading, Stated
 from reviews.readers.stored import Json, flag_json, source_json
 
 FIELDS = (

@@ -8,7 +8,7 @@ from ledger import access, audit
 from ledger.models import Entity
 from reviews.ai import asking, choice, extracting
 from reviews.ai.choice import ModelFailed
-from reviews.intake.reading import Reading
+from reviews.readers.reading import Reading
 
 log = logging.getLogger(__name__)
 

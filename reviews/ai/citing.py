@@ -10,10 +10,10 @@ from ledger import money
 from reviews import layout
 from reviews.ai import transcript
 from reviews.ai.questions import CitedLine
-from reviews.intake import dates, numbers
-from reviews.intake.notation import Notation
-from reviews.intake.reading import Page, PageBox, ReadLine, Stated, Word, present
 from reviews.layout.boxes import around
+from reviews.readers import dates, numbers
+from reviews.readers.notation import Notation
+from reviews.readers.reading import Page, PageBox, ReadLine, Stated, Word, present
 
 DATES = {"date", "due_date"}
 AMOUNTS = {"total", "tax", "quantity", "unit_price", "amount"}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from reviews.ai import asking, choice, citing, transcript
 from reviews.ai.choice import ModelFailed
 from reviews.ai.questions import HEADER, INSTRUCTIONS, Answer
-from reviews.intake.reading import Page, Reading, present
+from reviews.readers.reading import Page, Reading, present
 
 BUDGET_TOKENS = 40_000  # for one document, in and out together
 ANSWER_TOKENS = 8_000  # a hundred lines, or fewer and some reasoning

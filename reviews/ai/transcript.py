@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ledger.values import Json
 from reviews.ai.asking import tokens
-from reviews.intake.reading import Page, Word
+from reviews.readers.reading import Page, Word
 
 MAX_PAGES = 10
 

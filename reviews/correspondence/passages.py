@@ -8,8 +8,8 @@ from uuid import UUID
 from django.db.models import F, QuerySet
 
 from reviews.correspondence import terms
-from reviews.intake.reading import Flag
 from reviews.models.correspondence import StoredPassage, TextQuerySet
+from reviews.readers.reading import Flag
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from django.core.files import File
 
 from ledger.refusals import Refusal
 from reviews.correspondence import splitting
-from reviews.intake.reading import Flag, NotReadable
 from reviews.readers import flags, isolated, limits, media
+from reviews.readers.reading import Flag, NotReadable
 
 MAX_CHARACTERS = 500_000  # about 150 full pages
 MAX_PASSAGES = 5000

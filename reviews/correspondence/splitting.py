@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from reviews.intake.reading import Page, Word
+from reviews.readers.reading import Page, Word
 
 LONGEST = 700  # characters
 SHORTEST = 60  # a greeting or a heading joins what follows it

@@ -12,7 +12,7 @@ from babel import Locale
 from lxml import etree
 
 from reviews.evaluation.labels import letters
-from reviews.intake.reading import Page, PageBox, Source, Stated, XmlPath
+from reviews.readers.reading import Page, PageBox, Source, Stated, XmlPath
 
 LANGUAGES = ("en", "de", "fr", "es", "nl", "it", "pt", "cs", "pl", "sv", "da", "nb", "hu")
 MAX_SIGNED_PARTS = 4

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from ledger.refusals import Refusal
 from reviews import layout
-from reviews.intake import credits
-from reviews.intake.reading import Reading
+from reviews.readers import credits
+from reviews.readers.reading import Reading
 
 BUILTIN = "builtin"
 LAYOUT = "layout"

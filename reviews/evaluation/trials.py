@@ -8,9 +8,8 @@ from ledger.refusals import Refusal
 from reviews.evaluation import citations, labels
 from reviews.evaluation.contenders import Answer, Budget, Contender
 from reviews.evaluation.labels import Labelled
-from reviews.intake import credits, xmltree
-from reviews.intake.reading import NotReadable, Reading, Stated
-from reviews.readers import embedded, isolated, limits, media, messages
+from reviews.readers import credits, embedded, isolated, limits, media, messages, xmltree
+from reviews.readers.reading import NotReadable, Reading, Stated
 
 NOTHING = Reading({}, ())
 LATE = "over the time budget"

@@ -11,12 +11,13 @@ from reviews.importing import columns
 from reviews.importing.columns import LINE_DISCOUNT
 from reviews.importing.grouping import KINDS
 from reviews.importing.table import Row
-from reviews.intake import checking, credits, dates, numbers
-from reviews.intake.notation import Notation
-from reviews.intake.reading import Fields, Reading, ReadLine, Stated, XmlPath, negated, number
+from reviews.intake import checking
 from reviews.intake.sheet import DATES, HEADER, LINE, MONEY, NUMBERS, Part, Sheet
 from reviews.invoice import Invoice
 from reviews.models.cases import folded
+from reviews.readers import credits, dates, numbers
+from reviews.readers.notation import Notation
+from reviews.readers.reading import Fields, Reading, ReadLine, Stated, XmlPath, negated, number
 
 SHORTENED = re.compile(r"[-+]?\d(?:[.,]\d+)?E[-+]\d{2,3}", re.IGNORECASE)
 SPREADSHEET_ERROR = re.compile(r"#{3,}|#(?:N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!)")

@@ -11,12 +11,12 @@ from ledger.values import Json
 from reviews.importing import reading
 from reviews.importing.earlier import Earlier, Known
 from reviews.importing.entries import Entry, Problem
-from reviews.intake.notation import Notation
 from reviews.invoice import Invoice
 from reviews.matching import match
 from reviews.matching.facts import Facts
 from reviews.models import Case
 from reviews.models.imports import Import
+from reviews.readers.notation import Notation
 
 Standing = Literal["new", "imported", "already here", "conflict", "error", "unchecked"]
 

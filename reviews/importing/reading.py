@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from reviews.importing import entries, grouping, settling, table
-from reviews.intake.notation import Notation
+from reviews.readers.notation import Notation
 
 
 @dataclass(frozen=True)

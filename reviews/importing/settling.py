@@ -10,8 +10,9 @@ from functools import lru_cache
 
 from reviews.importing.columns import LINE_DISCOUNT
 from reviews.importing.table import Table
-from reviews.intake import dates, numbers, sheet
-from reviews.intake.notation import Ambiguous, Notation, Option
+from reviews.intake import sheet
+from reviews.readers import dates, numbers
+from reviews.readers.notation import Ambiguous, Notation, Option
 
 NUMBERS = {*sheet.NUMBERS, LINE_DISCOUNT}
 MARKS = {".": "a decimal point", ",": "a decimal comma"}

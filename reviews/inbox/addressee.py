@@ -3,7 +3,7 @@
 from ledger.models import Entity
 from ledger.values import Json
 from reviews.intake import companies
-from reviews.intake.reading import Reading, XmlPath
+from reviews.readers.reading import Reading, XmlPath
 
 
 def flags(entity: Entity, reading: Reading) -> list[Json]:

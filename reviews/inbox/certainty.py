@@ -10,9 +10,9 @@ from ledger.refusals import Refusal
 from ledger.values import Json
 from reviews.intake import checking, prefill, suggesting
 from reviews.intake.lookup import Found, look_up
-from reviews.intake.reading import Reading
 from reviews.intake.sheet import Sheet
 from reviews.invoice import Invoice
+from reviews.readers.reading import Reading
 
 NEEDED = {
     "kind": "whether it is an invoice or a credit note",

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from ledger.values import Json
-from reviews.intake.reading import Flag, PageBox
 from reviews.invoice import Invoice
 from reviews.matching.findings import Finding, finding
 from reviews.models import Case, Document
 from reviews.models.inbox import UNFINISHED, Arrival
 from reviews.readers import flags
+from reviews.readers.reading import Flag, PageBox
 from reviews.readers.stored import storable
 
 IN_A_LINE = ("instructions", "bank_change")  # a line may well be for a deposit

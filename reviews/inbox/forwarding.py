@@ -6,10 +6,10 @@ from ledger.refusals import Refusal
 from ledger.values import Json
 from reviews import proposing
 from reviews.inbox import certainty, letters
-from reviews.intake.reading import Reading
 from reviews.invoice import Invoice
 from reviews.models import Case
 from reviews.models.inbox import Arrival
+from reviews.readers.reading import Reading
 
 SAME_INVOICE = "Invoice {} already has a case. Say whether this file corrects it, or dismiss it."
 

@@ -3,10 +3,10 @@
 from ledger.refusals import Refusal
 from reviews.inbox import readings
 from reviews.intake import documents, prefill
-from reviews.intake.reading import number
 from reviews.intake.sheet import Part, Sheet
 from reviews.models import Arrival, Document
 from reviews.models.inbox import WITH_A_PERSON
+from reviews.readers.reading import number
 
 
 def sheet_for(document: Document, arrival: Arrival | None) -> Sheet | None:

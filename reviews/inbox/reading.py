@@ -12,10 +12,10 @@ from ledger.erp.port import Unreadable
 from reviews.ai import assisting
 from reviews.inbox import addressee, arrivals, flagging, forwarding, readings, unpacking, waking
 from reviews.intake import documents
-from reviews.intake.reading import NotReadable, Reading, number
 from reviews.models import Document
 from reviews.models.inbox import Arrival, Stage
 from reviews.readers import isolated, media
+from reviews.readers.reading import NotReadable, Reading, number
 from reviews.readers.stored import storable
 
 logger = logging.getLogger(__name__)

@@ -1,9 +1,9 @@
 """A document's reading, as a worker stored it."""
 
-from reviews.intake.reading import Reading
 from reviews.models import Document
 from reviews.models.inbox import StoredReading
 from reviews.readers import stored
+from reviews.readers.reading import Reading
 
 
 def reading_of(document: Document) -> Reading | None:

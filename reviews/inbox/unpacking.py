@@ -4,10 +4,10 @@ from ledger import access
 from ledger.values import Json
 from reviews.inbox import arrivals, flagging
 from reviews.intake import documents
-from reviews.intake.reading import NotReadable
 from reviews.models import Document, Status
 from reviews.models.inbox import Arrival, Stage
 from reviews.readers import flags, isolated, messages
+from reviews.readers.reading import NotReadable
 
 NO_FILE = "The e-mail has no attachment. If its text is the invoice, enter that by hand."
 TOO_LATE = "The e-mail is flagged, and {}, which came with it, was already decided. Read it."

@@ -10,11 +10,11 @@ from ledger.models import Entity
 from ledger.operations import siblings
 from ledger.values import plain
 from ledger.writing import turns
-from reviews.intake import numbers
 from reviews.intake.lookup import Found, patiently
-from reviews.intake.notation import Notation
 from reviews.intake.sheet import LINE, Part, Sheet
 from reviews.invoice import MAX_LINES
+from reviews.readers import numbers
+from reviews.readers.notation import Notation
 
 
 @dataclass(frozen=True)

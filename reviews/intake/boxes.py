@@ -9,12 +9,12 @@ from ledger.erp.records import OrderLine, order_lines
 from reviews.intake import echoes
 from reviews.intake.billable import Balance
 from reviews.intake.lookup import Found
-from reviews.intake.notation import Option
 from reviews.intake.outlook import Outlook
 from reviews.intake.precedents import Precedents
-from reviews.intake.reading import Source, Stated
 from reviews.intake.sheet import HEADER, LINE, NUMBERS, Part, Sheet
 from reviews.matching.findings import Finding
+from reviews.readers.notation import Option
+from reviews.readers.reading import Source, Stated
 
 LABELS = {
     "invoice": "Invoice number",

@@ -8,9 +8,9 @@ from pydantic import ValidationError
 from ledger.refusals import Refusal
 from ledger.values import Json, problems
 from reviews.intake import sums
-from reviews.intake.notation import Ambiguous
 from reviews.intake.sheet import NUMBERS, Part, Sheet
 from reviews.invoice import MAX_LINES, Invoice
+from reviews.readers.notation import Ambiguous
 
 __all__ = ["NUMBERS", "REQUIRED", "invoice_from", "mark"]
 

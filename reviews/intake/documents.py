@@ -11,9 +11,9 @@ from django.core.files.storage import default_storage
 
 from ledger import access, audit, clock
 from ledger.models import Role
-from reviews.intake import formats
-from reviews.intake.reading import NotReadable, Reading
 from reviews.models.documents import Custody, Document
+from reviews.readers import formats
+from reviews.readers.reading import NotReadable, Reading
 
 logger = logging.getLogger(__name__)
 

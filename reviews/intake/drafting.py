@@ -13,10 +13,10 @@ from reviews.intake import billable, boxes, checking, editing, recent
 from reviews.intake.lookup import Found, look_up
 from reviews.intake.outlook import Outlook, outlook
 from reviews.intake.precedents import Precedents, precedents
-from reviews.intake.reading import Stated
 from reviews.intake.sheet import Sheet
 from reviews.intake.suggesting import suggest
 from reviews.models import Document, Proposal
+from reviews.readers.reading import Stated
 
 ASKING = {"look_up", "fill"}  # buttons after which blanks are filled in from the ERP
 # A keystroke, or a button that only rearranges the form, makes do with the ERP's recent answers.

@@ -5,8 +5,9 @@ import re
 from contextlib import suppress
 from decimal import Decimal
 
-from reviews.intake import dates, sums
+from reviews.intake import sums
 from reviews.intake.sheet import Part
+from reviews.readers import dates
 
 STALE = dt.timedelta(days=365)
 PLAIN = re.compile(r"-?\d+(?:[.,](?:\d{1,2}|\d{4,}))?")  # reads the same to everyone

@@ -10,7 +10,7 @@ from babel.numbers import format_decimal
 from django.contrib.auth.models import User
 
 from ledger.models import Entity, Person
-from reviews.intake.notation import Notation, of_locale
+from reviews.readers.notation import Notation, of_locale
 
 OFFERED = {
     "en_US": "United States",

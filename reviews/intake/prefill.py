@@ -6,9 +6,11 @@ from decimal import Decimal
 
 from ledger import money
 from ledger.values import Value
-from reviews.intake import numbers
-from reviews.intake.notation import Notation
-from reviews.intake.reading import (
+from reviews.intake.sheet import HEADER, LINE, Part, Sheet
+from reviews.invoice import AMOUNTS, Invoice
+from reviews.readers import numbers
+from reviews.readers.notation import Notation
+from reviews.readers.reading import (
     Fields,
     Reading,
     ReadLine,
@@ -18,8 +20,6 @@ from reviews.intake.reading import (
     present,
     summed,
 )
-from reviews.intake.sheet import HEADER, LINE, Part, Sheet
-from reviews.invoice import AMOUNTS, Invoice
 
 BLANK_LINES = 3
 CHARGE = "+"  # ends the origin of a line that holds another line's charge

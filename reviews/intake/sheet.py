@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import count, takewhile
 
-from reviews.intake import dates, numbers
-from reviews.intake.notation import Notation, Option
-from reviews.intake.reading import Fields
 from reviews.invoice import AMOUNTS, LINE_AMOUNTS
+from reviews.readers import dates, numbers
+from reviews.readers.notation import Notation, Option
+from reviews.readers.reading import Fields
 
 HEADER = (
     *("vendor", "orders", "kind", "invoice", "date", "due_date", "currency", "bank_account"),

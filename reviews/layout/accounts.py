@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from reviews.intake.reading import Stated
 from reviews.layout import blocks
 from reviews.layout.parties import Party
 from reviews.layout.printed import Printed
 from reviews.layout.spans import Found, Span, distinct, joined, squash
+from reviews.readers.reading import Stated
 
 ACCOUNT = re.compile(r"[A-Z]{0,2}\d[\d /-]{4,28}\d(?![\w.,]\d)")
 IBAN = re.compile(r"(?<![A-Z\d])(?:IBAN)?([A-Z]{2} ?\d\d(?:[ -]?[A-Z\d]){6,30})")

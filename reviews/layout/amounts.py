@@ -5,13 +5,13 @@ from collections import defaultdict
 from dataclasses import dataclass
 from decimal import Decimal
 
-from reviews.intake.reading import Stated, summed
 from reviews.layout import days
 from reviews.layout.figures import MARKS, SIGNS, Figure
 from reviews.layout.labels import Label
 from reviews.layout.printed import Printed
 from reviews.layout.spans import Span
 from reviews.layout.tables import ADJUSTING, SUMMING
+from reviews.readers.reading import Stated, summed
 
 ROLES = SUMMING | ADJUSTING
 LONGEST_BARE = 10**8  # without cents or a currency, more is some id

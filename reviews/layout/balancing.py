@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from reviews.intake.reading import ReadLine, Stated, negated, present
 from reviews.layout.amounts import Amount, Amounts, added
 from reviews.layout.candidates import Totals, adjustments, signed, with_sum
 from reviews.layout.pricing import CENT
 from reviews.layout.printed import Printed
 from reviews.layout.tables import Table
+from reviews.readers.reading import ReadLine, Stated, negated, present
 
 WITH_TAX = "The lines' prices include tax, so they are left out: a bill's lines are net of it."
 SHORT = "The lines do not add up to the total, so some are left out. Check them on the page."

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from reviews.intake.reading import Box
+from reviews.readers.reading import Box
 
 
 def around(boxes: Iterable[Box]) -> Box:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from reviews.intake.reading import Stated
 from reviews.layout.amounts import Amount
 from reviews.layout.figures import MARKS, SIGNS
 from reviews.layout.printed import Printed
 from reviews.layout.spans import Found, Span, distinct
+from reviews.readers.reading import Stated
 
 STATES = (
     "A[KLRZ]|C[AOT]|D[CE]|FL|GA|HI|I[ADLN]|K[SY]|LA|M[ADEINOST]|N[CDEHJMVY]|O[HKR]|PA|RI|S[CD]|"

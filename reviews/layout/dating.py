@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable
 
-from reviews.intake.dates import in_words
-from reviews.intake.reading import Stated
 from reviews.layout import days
 from reviews.layout.days import Day
 from reviews.layout.grid import Row
 from reviews.layout.labels import Label
 from reviews.layout.printed import Printed
 from reviews.layout.spans import Found, Span
+from reviews.readers.dates import in_words
+from reviews.readers.reading import Stated
 
 DATED_TOO = {"order", "own_order", "any_order", "your_reference", "original", "other"}
 TERM = re.compile(r"\bnet ?(\d{1,3})\b|\b(\d{1,3}) (?:days|tage|jours|dias|dagen|giorni|gg)")

@@ -8,10 +8,10 @@ from decimal import Decimal
 
 from iso4217 import Currency
 
-from reviews.intake import numbers
-from reviews.intake.notation import Ambiguous, Notation
-from reviews.intake.reading import Stated
 from reviews.layout.spans import Span
+from reviews.readers import numbers
+from reviews.readers.notation import Ambiguous, Notation
+from reviews.readers.reading import Stated
 
 # "$" and "kr" belong to several currencies, and so to none.
 SIGNS = {"€": "EUR", "euro": "EUR", "euros": "EUR", "£": "GBP", "₹": "INR", "rs": "", "¥": ""}

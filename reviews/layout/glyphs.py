@@ -9,9 +9,9 @@ from typing import NamedTuple
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from reviews.intake.reading import Box, NotReadable, Word
 from reviews.layout.boxes import around, turned
 from reviews.layout.limits import MAX_CHARACTERS
+from reviews.readers.reading import Box, NotReadable, Word
 
 UNKNOWN = "\ufffd"
 LINE_END_HYPHENS = {0x02, 0xAD, 0xFFFE}  # as PDFium reports them

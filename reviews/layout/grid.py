@@ -4,9 +4,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from statistics import fmean, median
 
-from reviews.intake.reading import Page
 from reviews.layout import straighten
 from reviews.layout.spans import Piece, Span
+from reviews.readers.reading import Page
 
 Row = tuple[Span, ...]
 CELL_GAP = 0.75  # of the type's height; a typewriter's space is a little over half

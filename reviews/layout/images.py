@@ -8,8 +8,8 @@ from itertools import islice
 
 from PIL import Image, ImageOps, ImageSequence
 
-from reviews.intake.reading import NotReadable, Page
 from reviews.layout.limits import MAX_PAGES, MAX_PIXELS, check_page_number, check_pages
+from reviews.readers.reading import NotReadable, Page
 
 FORMATS = ("PNG", "JPEG", "TIFF", "WEBP")
 SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*", b"II+\0", b"MM\0+", b"RIFF")

@@ -1,6 +1,6 @@
 """How much of a document is read. Past these, a file is refused before the costly work."""
 
-from reviews.intake.reading import NotReadable
+from reviews.readers.reading import NotReadable
 
 MAX_PAGES = 500
 MAX_OCR_PAGES = 30  # at some seconds each

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from itertools import groupby
 
-from reviews.intake.reading import ReadLine, Stated, present
 from reviews.layout import references
 from reviews.layout.columns import TEXTS, Column, Heading
 from reviews.layout.entries import Entry
@@ -12,6 +11,7 @@ from reviews.layout.grid import Row
 from reviews.layout.printed import Printed
 from reviews.layout.spans import Span, distinct, joined
 from reviews.layout.tables import Table
+from reviews.readers.reading import ReadLine, Stated, present
 
 # An item's number set before its description: "[FURN_7777] Office chair".
 BRACKETED = re.compile(r"\[([^\s\]]+)\] (?=\S)")

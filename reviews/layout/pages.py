@@ -4,9 +4,9 @@ import io
 
 from PIL.Image import Image
 
-from reviews.intake.reading import NotReadable, Page
 from reviews.layout import images, pdfs, recognition
 from reviews.layout.limits import MAX_OCR_PAGES, MAX_PAGES, MAX_PIXELS, MAX_WORDS
+from reviews.readers.reading import NotReadable, Page
 
 __all__ = [
     "MAX_OCR_PAGES",

@@ -8,9 +8,9 @@ import pypdfium2 as pdfium
 from PIL.Image import Image
 from pypdfium2 import raw
 
-from reviews.intake.reading import NotReadable, Page, Word
 from reviews.layout import glyphs
 from reviews.layout.limits import MAX_WORDS, check_page_number, check_pages
+from reviews.readers.reading import NotReadable, Page, Word
 
 ENCRYPTED = "The PDF is encrypted and needs a password. Upload a copy that opens without one."
 BROKEN = "The PDF is damaged or has no pages. Ask the supplier to send it again."

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import combinations, product
 
-from reviews.intake.reading import Stated
 from reviews.layout.columns import Heading
 from reviews.layout.figures import Figure
 from reviews.layout.grid import Row
 from reviews.layout.printed import Printed
+from reviews.readers.reading import Stated
 
 CENT = Decimal("0.01")
 PRICE_BASES = (10, 12, 100, 365, 1000)

@@ -4,12 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from reviews.intake.reading import Page
 from reviews.layout import figures, labels
 from reviews.layout.figures import Figure
 from reviews.layout.grid import Grid
 from reviews.layout.labels import Label
 from reviews.layout.spans import Span
+from reviews.readers.reading import Page
 
 
 class Printed:

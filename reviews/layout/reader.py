@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from reviews.intake.credits import made_positive
-from reviews.intake.reading import Page, Reading, Stated, number, present
 from reviews.layout import (
     accounts,
     amounts,
@@ -23,6 +21,8 @@ from reviews.layout import (
 from reviews.layout.printed import Printed
 from reviews.layout.spans import Found
 from reviews.readers import limits
+from reviews.readers.credits import made_positive
+from reviews.readers.reading import Page, Reading, Stated, number, present
 
 SEVERAL = "The file seems to hold more than one invoice. Upload each as a file of its own."
 NEEDED = {

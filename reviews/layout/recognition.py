@@ -10,8 +10,8 @@ from typing import Any
 
 from PIL.Image import Image
 
-from reviews.intake.reading import Box, Page, Word
 from reviews.layout.boxes import around, turned
+from reviews.readers.reading import Box, Page, Word
 
 SIDE = 2000  # pixels; RapidOCR shrinks anything larger
 # They come in its wheel. Given their paths, RapidOCR never turns to its downloader.

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable
 
-from reviews.intake.reading import Stated
 from reviews.layout import days, vocabulary
 from reviews.layout.labels import Label, trimmed
 from reviews.layout.printed import Printed
 from reviews.layout.spans import Found, Span, distinct
+from reviews.readers.reading import Stated
 
 PART = r"[^\W_](?:[\w/.-]*[^\W_])?"
 REFERENCE = re.compile(

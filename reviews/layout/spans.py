@@ -9,8 +9,8 @@ from decimal import Decimal
 from functools import cache
 from typing import NamedTuple
 
-from reviews.intake.reading import Box, PageBox, Stated
 from reviews.layout.boxes import around
+from reviews.readers.reading import Box, PageBox, Stated
 
 ALIKE = {"°": "o", "№": "#", "ß": "s", "ł": "l", "ø": "o", "\u2019": "'"}
 ALIKE |= dict.fromkeys("\u2212\u2010\u2011\u2012\u2013\u2014", "-")

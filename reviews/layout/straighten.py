@@ -7,9 +7,9 @@ from collections import Counter
 from itertools import pairwise
 from statistics import median
 
-from reviews.intake.reading import Page, Word
 from reviews.layout.boxes import centre, turned
 from reviews.layout.spans import Piece
+from reviews.readers.reading import Page, Word
 
 SKEWS = sorted((math.radians(step / 5) for step in range(-30, 31)), key=abs)
 INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff]")

@@ -7,12 +7,12 @@ from decimal import Decimal
 from functools import lru_cache
 from itertools import accumulate, islice
 
-from reviews.intake.reading import Page, PageBox, Stated
 from reviews.layout import days, figures, references
 from reviews.layout.currencies import SHARED
 from reviews.layout.dating import shown_order
 from reviews.layout.printed import Printed
 from reviews.layout.spans import Span, joined, squash
+from reviews.readers.reading import Page, PageBox, Stated
 
 
 def supports(

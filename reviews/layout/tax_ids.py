@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from reviews.intake.reading import Stated
 from reviews.layout import blocks
 from reviews.layout.parties import Party
 from reviews.layout.printed import Printed
 from reviews.layout.spans import Found, Span, distinct, squash
+from reviews.readers.reading import Stated
 
 VAT_NUMBER = re.compile(
     r"ATU\d{8}|BE[01]\d{9}|CHE\d{9}|(?:DE|EE|EL|PT)\d{9}|(?:DK|FI|HU|LU|MT|SI)\d{8}|CZ\d{8,10}"

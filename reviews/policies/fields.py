@@ -9,8 +9,8 @@ from django import forms
 
 from ledger import money
 from ledger.policy import EVERYONE_ELSE
-from reviews.intake import numbers
-from reviews.intake.notation import Ambiguous, Notation
+from reviews.readers import numbers
+from reviews.readers.notation import Ambiguous, Notation
 
 LONGEST = 20_000  # characters in one box: a few thousand vendors
 CODE = r"[A-Za-z]{3}"

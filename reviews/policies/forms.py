@@ -10,9 +10,9 @@ from ledger.findings import LEVELS
 from ledger.policy import Delegation
 from ledger.refusals import MAX_REASON
 from ledger.values import problems
-from reviews.intake.notation import Notation
 from reviews.policies.fields import Amounts, Box, Figure, Names, Ticks, Username, Usernames
 from reviews.policies.wording import ACTIONS, CLASSES, ROLES
+from reviews.readers.notation import Notation
 from reviews.reports.filters import Day
 
 REVIEWED = [code for code, level in LEVELS.items() if level == "review"]

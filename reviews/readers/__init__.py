@@ -1,1 +1,1 @@
-"""Reading a supplier's file safely, whatever its format. Nothing here needs Django."""
+"""Reading a supplier's file safely, and amounts and dates as written. Nothing here needs Django."""

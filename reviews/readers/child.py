@@ -4,8 +4,8 @@ import json
 import os
 import sys
 
-from reviews.intake.reading import NotReadable
 from reviews.readers import caps
+from reviews.readers.reading import NotReadable
 
 REFUSED = 3
 OUT_OF_MEMORY = 4
@@ -35,8 +35,7 @@ def _done(job: dict[str, list[int]]) -> bytes:
         from reviews.readers.messages import parse
 
         return json.dumps(parse(content).as_json()).encode()
-    from reviews.intake import formats
-    from reviews.readers import stored
+    from reviews.readers import formats, stored
 
     reading = formats.read(content, lambda: caps.impose(caps.Caps(*job["ocr_caps"])))
     return json.dumps(stored.as_json(reading)).encode()

@@ -4,11 +4,11 @@ import datetime as dt
 import re
 from contextlib import suppress
 
-from reviews.intake.reading import Reading, ReadLine, Stated, XmlPath, negated, present, summed
-from reviews.intake.xmltree import Node
 from reviews.readers import en16931, limits
 from reviews.readers.cii_paths import VERSIONS, Paths
 from reviews.readers.en16931 import Money
+from reviews.readers.reading import Reading, ReadLine, Stated, XmlPath, negated, present, summed
+from reviews.readers.xmltree import Node
 
 ORDER = "ram:BuyerOrderReferencedDocument"
 ACCOUNT = "ram:SpecifiedTradeSettlementPaymentMeans/ram:PayeePartyCreditorFinancialAccount"

@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pypdfium2 as pdfium
 
-from reviews.intake.reading import NotReadable, Reading
 from reviews.layout.pdfs import ONE_AT_A_TIME
 from reviews.readers import limits, media, structured
+from reviews.readers.reading import NotReadable, Reading
 
 MAX_ATTACHMENTS = 100
 

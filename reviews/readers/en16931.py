@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from reviews.intake.reading import Flag, Stated, XmlPath, summed
-from reviews.intake.xmltree import Node
 from reviews.readers import flags
+from reviews.readers.reading import Flag, Stated, XmlPath, summed
+from reviews.readers.xmltree import Node
 
 # UNTDID 1001.
 CREDIT_TYPES = {"81", "83", "261", "262", "296", "308", "381", "396", "420", "458", "532"}

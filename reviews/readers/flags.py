@@ -8,8 +8,8 @@ from dataclasses import replace
 from functools import cache
 from itertools import accumulate
 
-from reviews.intake.reading import Flag, FlagCode, Page, PageBox, Reading, Stated, number
 from reviews.readers import wordings
+from reviews.readers.reading import Flag, FlagCode, Page, PageBox, Reading, Stated, number
 
 MEANINGS: dict[FlagCode, str] = {
     "instructions": "It tries to instruct whoever reads it: “{}”. Only a reviewer decides.",

@@ -5,7 +5,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 from reviews import layout
-from reviews.intake.reading import (
+from reviews.readers.reading import (
     Fields,
     Flag,
     Page,

@@ -8,8 +8,8 @@ import subprocess
 import sys
 from dataclasses import astuple
 
-from reviews.intake.reading import NotReadable, Reading
 from reviews.readers import caps, child, limits, media, messages, stored
+from reviews.readers.reading import NotReadable, Reading
 
 logger = logging.getLogger(__name__)
 

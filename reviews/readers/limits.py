@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from reviews.intake.reading import NotReadable
+from reviews.readers.reading import NotReadable
 
 MAX_MEGABYTES = 20
 MAX_BYTES = MAX_MEGABYTES * 1024 * 1024

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from reviews.intake.reading import NotReadable, Reading
 from reviews.readers import flags, messages
+from reviews.readers.reading import NotReadable, Reading
 
 EXACT = {"ubl", "cii", "hybrid"}
 

@@ -14,9 +14,9 @@ from email.message import EmailMessage
 from email.policy import EmailPolicy
 from typing import Any, NamedTuple
 
-from reviews.intake.reading import NotReadable
 from reviews.readers import limits, markup, media
 from reviews.readers.media import is_message
+from reviews.readers.reading import NotReadable
 from reviews.readers.stored import Json, storable
 
 __all__ = ["Attachment", "Message", "is_message", "parse"]

@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from reviews import layout
-from reviews.intake import credits
-from reviews.intake.reading import Page, Reading
 from reviews.layout.pages import from_image, from_pdf
-from reviews.readers import embedded, flags, hybrid, media
+from reviews.readers import credits, embedded, flags, hybrid, media
+from reviews.readers.reading import Page, Reading
 
 
 def read(content: bytes, before_ocr: Callable[[], None]) -> Reading:

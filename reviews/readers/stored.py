@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any
 
-from reviews.intake.reading import (
+from reviews.readers.reading import (
     Box,
     Fields,
     Flag,

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
 
-from reviews.intake import credits, ubl, xmltree
-from reviews.intake.reading import Fields, NotReadable, Reading, number
-from reviews.readers import cii
+from reviews.readers import cii, credits, ubl, xmltree
+from reviews.readers.reading import Fields, NotReadable, Reading, number
 
 MAX_NAMED = 10
 

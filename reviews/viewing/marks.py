@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from ledger.bill import Bill
 from reviews import layout
-from reviews.intake.reading import PageBox, Reading, Stated, number
+from reviews.readers.reading import PageBox, Reading, Stated, number
 
 Proposed = str | Decimal | dt.date
 

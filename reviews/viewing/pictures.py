@@ -11,9 +11,9 @@ from django.views.decorators.http import require_GET
 from ledger.pages import PageRequest
 from reviews.inbox.readings import reading_of
 from reviews.intake import documents
-from reviews.intake.reading import NotReadable
 from reviews.models import Document
 from reviews.readers import isolated, media
+from reviews.readers.reading import NotReadable
 
 _drawing = BoundedSemaphore(2)  # each is a process
 

@@ -7,8 +7,8 @@ from decimal import Decimal
 
 from ledger.bill import Bill
 from reviews.inbox.readings import reading_of
-from reviews.intake.reading import Fields, Page, Reading, Stated, XmlPath
 from reviews.models import Document
+from reviews.readers.reading import Fields, Page, Reading, Stated, XmlPath
 from reviews.viewing.marks import LABELS, Mark, line_keys, marks
 
 SUMS = ("freight", "discount", "tax", "total", "rounding", "prepaid")

@@ -19,10 +19,11 @@ from ledger.pages import PageRequest, scope
 from ledger.refusals import Refusal
 from reviews.inbox import receiving
 from reviews.inbox.views import following
-from reviews.intake import documents, formats
-from reviews.intake.reading import NotReadable
+from reviews.intake import documents
 from reviews.invoice import MAX_LINES
 from reviews.models import Case, Document
+from reviews.readers import formats
+from reviews.readers.reading import NotReadable
 
 
 @require_http_methods(["GET", "POST"])

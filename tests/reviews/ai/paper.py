@@ -3,7 +3,7 @@
 import re
 
 from reviews.ai.questions import HEADER
-from reviews.intake.reading import Page, Word
+from reviews.readers.reading import Page, Word
 
 INVOICE = """\
 Alderwick Supplies

@@ -7,7 +7,7 @@ from ledger.audit.words import event_words
 from ledger.models import Entity, Event
 from reviews.ai import asking, assisting
 from reviews.ai.assisting import complete
-from reviews.intake.reading import Flag, PageBox, Reading, ReadLine, Stated, negated, summed
+from reviews.readers.reading import Flag, PageBox, Reading, ReadLine, Stated, negated, summed
 from tests.reviews.ai.paper import answer, page
 
 HERE = PageBox(1, (0, 0, 1, 1))

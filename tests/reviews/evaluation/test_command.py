@@ -8,9 +8,8 @@ from erpcontrol import evaluate
 from reviews.ai import asking, extracting
 from reviews.ai.choice import ModelFailed
 from reviews.evaluation import contenders, labels, trials
-from reviews.intake import formats
-from reviews.intake.reading import PageBox, Reading, Stated
-from reviews.readers import isolated
+from reviews.readers import formats, isolated
+from reviews.readers.reading import PageBox, Reading, Stated
 from tests.reviews.readers.files import PUBLIC, cii, needs_public, page, pdf
 
 MODEL = "model:openai:small"

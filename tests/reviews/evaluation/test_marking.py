@@ -6,7 +6,7 @@ import pytest
 from lxml import etree
 
 from reviews.evaluation import citations, labels
-from reviews.intake.reading import Page, PageBox, Stated, Word, XmlPath
+from reviews.readers.reading import Page, PageBox, Stated, Word, XmlPath
 
 MARCH = dt.date(2026, 3, 5)
 

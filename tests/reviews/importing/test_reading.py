@@ -2,7 +2,7 @@ import pytest
 
 from ledger.refusals import Refusal
 from reviews.importing import reading, table
-from reviews.intake.notation import Notation
+from reviews.readers.notation import Notation
 from tests.reviews.importing.files import HEADINGS, csv, row
 
 CLEAN = csv(row("007", 20))

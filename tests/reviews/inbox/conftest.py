@@ -1,7 +1,7 @@
 import pytest
 
-from reviews.intake import formats, recent
-from reviews.readers import isolated, messages
+from reviews.intake import recent
+from reviews.readers import formats, isolated, messages
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,8 @@ from ledger.erp.records import Order, Vendor
 from reviews.inbox.addressee import is_another
 from reviews.intake import suggesting, vendors
 from reviews.intake.lookup import Found, FoundOrder
-from reviews.intake.reading import Stated
 from reviews.intake.sheet import Part, Sheet
+from reviews.readers.reading import Stated
 from tests.world import order
 
 RECORDS = {

@@ -8,10 +8,10 @@ from ledger.refusals import Conflict, Forbidden, Refusal
 from reviews import proposing
 from reviews.ai import assisting
 from reviews.inbox import handling, readings, receiving
-from reviews.intake.reading import NotReadable
 from reviews.invoice import Invoice
 from reviews.models import Arrival, Case, Document, Proposal
 from reviews.readers import isolated
+from reviews.readers.reading import NotReadable
 from tests.reviews.inbox.steps import arrive, mail, noted, work
 from tests.reviews.intake.forms import press
 from tests.reviews.intake.ubl import at, document, line

@@ -3,9 +3,9 @@ import pytest
 from erpcontrol.celery import app
 from reviews import retention
 from reviews.inbox import handling, reading, readings, receiving, waking
-from reviews.intake import documents, formats
+from reviews.intake import documents
 from reviews.models import Arrival, Case, Document
-from reviews.readers import isolated, limits
+from reviews.readers import formats, isolated, limits
 from tests.reviews.inbox.steps import arrive, mail, work
 from tests.reviews.intake.ubl import document
 

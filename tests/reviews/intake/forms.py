@@ -6,8 +6,8 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from lxml import html
 
 from reviews.inbox import readings
-from reviews.intake import formats
 from reviews.models import Document
+from reviews.readers import formats
 
 
 def send(client, content, entity="US01", name="invoice.xml"):

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from reviews.intake import checking, formats, prefill
-from reviews.intake.reading import NotReadable
+from reviews.intake import checking, prefill
 from reviews.invoice import MAX_LINES
-from reviews.readers import limits
+from reviews.readers import formats, limits
+from reviews.readers.reading import NotReadable
 from tests.reviews.intake.ubl import adjustment, at, document, group, line
 
 PUBLIC = Path(__file__).parents[4] / "shared" / "invoices"

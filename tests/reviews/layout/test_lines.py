@@ -1,6 +1,6 @@
 import pytest
 
-from reviews.intake.reading import NotReadable
+from reviews.readers.reading import NotReadable
 from tests.reviews.layout.typed import fields, lines, read
 
 HEAD = "Description                    Qty    Unit price      Amount\n"

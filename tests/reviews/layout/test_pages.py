@@ -8,9 +8,9 @@ from reportlab.lib.utils import ImageReader
 from reportlab.pdfgen.canvas import Canvas
 
 from reviews import layout
-from reviews.intake.reading import NotReadable
 from reviews.layout import pages, recognition
 from reviews.layout.boxes import around
+from reviews.readers.reading import NotReadable
 
 
 @pytest.fixture

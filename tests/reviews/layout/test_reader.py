@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from reviews import layout
-from reviews.intake.reading import Page, Word
 from reviews.layout import boxes, pages, recognition
+from reviews.readers.reading import Page, Word
 from tests.reviews.layout import specimens
 from tests.reviews.layout.typed import printed_at
 from tests.reviews.layout.wording import DE, LANGUAGES

@@ -3,8 +3,8 @@ from decimal import Decimal
 
 import pytest
 
-from reviews.intake.reading import Stated
 from reviews.layout import supports
+from reviews.readers.reading import Stated
 from tests.reviews.layout.typed import page, printed_at
 
 PAGES = [

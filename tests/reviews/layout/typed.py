@@ -4,7 +4,7 @@ import re
 from textwrap import dedent
 
 from reviews import layout
-from reviews.intake.reading import Page, Word
+from reviews.readers.reading import Page, Word
 
 
 def page(text, number=1, scanned=False):

@@ -1,7 +1,7 @@
 import pytest
 
-from reviews.intake import credits, formats
-from reviews.intake.reading import NotReadable
+from reviews.readers import credits, formats
+from reviews.readers.reading import NotReadable
 from tests.reviews.readers.files import IBAN, adjustment, cii, in_edition_1, line, ram, values
 
 EDITIONS = pytest.mark.parametrize("edition", [bytes, in_edition_1])

@@ -1,7 +1,6 @@
 import pytest
 
-from reviews.intake import formats
-from reviews.readers import flags
+from reviews.readers import flags, formats
 from tests.reviews.intake import ubl
 from tests.reviews.readers.files import cii, line, page, pdf, values
 

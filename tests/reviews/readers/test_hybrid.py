@@ -1,7 +1,7 @@
 import pytest
 
-from reviews.intake import formats
-from reviews.intake.reading import PageBox, XmlPath
+from reviews.readers import formats
+from reviews.readers.reading import PageBox, XmlPath
 from tests.reviews.intake import ubl
 from tests.reviews.readers.files import (
     IBAN,

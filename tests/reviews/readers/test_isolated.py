@@ -5,9 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from reviews.intake import formats
-from reviews.intake.reading import NotReadable
-from reviews.readers import caps, isolated, messages
+from reviews.readers import caps, formats, isolated, messages
+from reviews.readers.reading import NotReadable
 from tests.reviews.inbox.steps import mail
 from tests.reviews.intake import ubl
 from tests.reviews.readers.files import cii, page, pdf, png

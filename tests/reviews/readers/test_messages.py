@@ -2,9 +2,8 @@ import datetime as dt
 
 import pytest
 
-from reviews.intake import formats
-from reviews.intake.reading import NotReadable
-from reviews.readers import messages
+from reviews.readers import formats, messages
+from reviews.readers.reading import NotReadable
 from tests.reviews.readers.files import cii, mail, page, pdf, png
 
 HEADERS = b"From: a@alderwick.example\nSubject: Invoice\n"

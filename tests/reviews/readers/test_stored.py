@@ -1,9 +1,8 @@
 import json
 from decimal import Decimal
 
-from reviews.intake import formats
-from reviews.intake.reading import Flag, Page, Reading, Stated, Word
-from reviews.readers import stored
+from reviews.readers import formats, stored
+from reviews.readers.reading import Flag, Page, Reading, Stated, Word
 from tests.reviews.readers.files import cii, page, pdf
 
 

@@ -4,8 +4,9 @@ import pytest
 from erpcontrol.demo import papers
 from reviews import proposing
 from reviews.inbox import readings
-from reviews.intake import documents, formats
+from reviews.intake import documents
 from reviews.invoice import Invoice
+from reviews.readers import formats
 from tests.world import VENDOR, invoice
 
 BODY = invoice(due_date="2026-10-01")

@@ -3,8 +3,9 @@
 from erpcontrol.demo import papers
 from reviews import proposing
 from reviews.inbox import readings
-from reviews.intake import documents, formats
+from reviews.intake import documents
 from reviews.invoice import Invoice
+from reviews.readers import formats
 from tests.routes.table import READERS, get
 from tests.world import VENDOR, invoice
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from lxml import etree
 
-from reviews.intake.reading import NotReadable, Stated, XmlPath
+from reviews.readers.reading import NotReadable, Stated, XmlPath
 
 MAX_TAGS = 1_000_000  # a tree takes some thirty times the memory of a file of tiny tags
 # Paths use the standard's prefixes, whichever the file chose.

@@ -5,9 +5,9 @@ This reads in the caller's process. For a stranger's file, use `reviews.readers.
 
 from collections.abc import Callable
 
-from reviews.intake.reading import NotReadable, Reading
 from reviews.readers import flags, limits, media, structured
 from reviews.readers.limits import MAX_BYTES, MAX_MEGABYTES
+from reviews.readers.reading import NotReadable, Reading
 
 __all__ = ["INSTEAD", "MAX_BYTES", "MAX_MEGABYTES", "media_type", "read"]
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 from babel import Locale, UnknownLocaleError
 from babel.numbers import get_currency_symbol
 
-from reviews.intake.notation import Ambiguous, Notation, Option
+from reviews.readers.notation import Ambiguous, Notation, Option
 
 MINUSES = str.maketrans("\u2212\u2010\u2011\u2012\u2013\u2014", "------", "\u200b\u200e\u200f")
 # Threes, or India's twos before a last three. A grouped number never starts with a zero.

@@ -2,8 +2,8 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from reviews.intake.dates import parse
-from reviews.intake.notation import Ambiguous, Notation, of_locale
+from reviews.readers.dates import parse
+from reviews.readers.notation import Ambiguous, Notation, of_locale
 
 
 @pytest.mark.parametrize(

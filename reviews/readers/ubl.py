@@ -1,10 +1,10 @@
 """Reads a UBL 2 Invoice or CreditNote, with the signs that it was written with."""
 
-from reviews.intake.reading import Reading, ReadLine, Stated, XmlPath, present
-from reviews.intake.ubl_amounts import Amounts
-from reviews.intake.xmltree import Node
 from reviews.readers import en16931, limits
 from reviews.readers.en16931 import CREDIT_TYPES, NO_REFERENCE, UNUSUAL_TYPES
+from reviews.readers.reading import Reading, ReadLine, Stated, XmlPath, present
+from reviews.readers.ubl_amounts import Amounts
+from reviews.readers.xmltree import Node
 
 __all__ = ["CREDIT_TYPES", "NO_REFERENCE", "UNUSUAL_TYPES", "document_in", "read"]
 

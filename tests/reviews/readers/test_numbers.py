@@ -2,8 +2,8 @@ from decimal import Decimal
 
 import pytest
 
-from reviews.intake.notation import Ambiguous, of_locale
-from reviews.intake.numbers import bare, parse, spell
+from reviews.readers.notation import Ambiguous, of_locale
+from reviews.readers.numbers import bare, parse, spell
 
 
 @pytest.mark.parametrize(

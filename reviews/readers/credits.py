@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from reviews.intake.reading import Fields, Reading, ReadLine, Stated, negated, number, present
+from reviews.readers.reading import Fields, Reading, ReadLine, Stated, negated, number, present
 
 SIGNED = {"total", "tax", "freight", "discount", "rounding", "prepaid"}
 SIGNED_ON_A_LINE = {"quantity", "discount", "charge", "amount"}

@@ -1,8 +1,8 @@
 """The money in a UBL document."""
 
-from reviews.intake.reading import Stated, negated, summed
-from reviews.intake.xmltree import Node
 from reviews.readers.en16931 import IS_CHARGE, Money
+from reviews.readers.reading import Stated, negated, summed
+from reviews.readers.xmltree import Node
 
 __all__ = ["IS_CHARGE", "Amounts"]
 
