@@ -49,8 +49,8 @@ def _between(
     real = getattr(module, name)
 
     def stepping(subject: Any, *arguments: object, **named: object) -> object:
-        jobs = subject if isinstance(subject, list) else [subject]
-        operations = [getattr(job, "operation", job).id for job in jobs]
+        jobs: list[Any] = subject if isinstance(subject, list) else [subject]
+        operations = [(job if isinstance(job, Operation) else job.operation).id for job in jobs]
         if before:
             reach(operations[0], before)
         result = real(subject, *arguments, **named)

@@ -72,7 +72,7 @@ class _NoCookies(httpx.Cookies):
 
 
 class _Client(httpx.Client):
-    cookies = _NoCookies()
+    cookies = _NoCookies()  # type: ignore[override]  # httpx only reads it
 
 
 @cache

@@ -66,4 +66,5 @@ def _client():
     if not hasattr(_own, "client"):
         headers = {"Authorization": "Bearer bench"}
         _own.client = httpx.Client(verify=_tls, headers=headers, timeout=TIMEOUT, trust_env=False)
+        _own.client.cookies.extract_cookies = lambda _: None  # erpcontrol skips this too
     return _own.client

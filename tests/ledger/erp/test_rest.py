@@ -25,6 +25,7 @@ class Scripted(socketserver.StreamRequestHandler):
     def handle(self):
         head = b"".join(iter(self.rfile.readline, b"\r\n")).decode()
         length = head.lower().partition("content-length: ")[2].partition("\r")[0]
+        self.server.head = head
         self.server.requests.append((head.split("\r\n")[0], self.rfile.read(int(length or 0))))
         with suppress(OSError):
             for chunk in self.server.script():
@@ -98,6 +99,13 @@ def test_the_body_is_the_proposals_bill_with_its_marks(server):
     expected = invoice(kind="invoice", tax="0.00", **marks)
     del expected["entity"]
     assert json.loads(server.requests[0][1]) == expected
+
+
+def test_no_cookie_passes_from_one_call_to_the_next(server):
+    answer(server, 201, {"id": "B1"}, "Set-Cookie: session=theirs\r\n")
+    for entity in ("US01", "US01", "DE01"):
+        assert RestWriter(server.settings, entity).create(WRITE).outcome == "done"
+        assert "theirs" not in server.head
 
 
 def test_a_reset_after_the_body_is_one_post_and_unknown(server):
