@@ -10,7 +10,7 @@ from uuid import UUID
 from pydantic import ConfigDict, Field, model_validator
 
 from ledger.bill import Kind
-from ledger.values import Number, Value
+from ledger.values import Json, Number, Value, by_value, digest
 
 Positive = Annotated[Number, Field(gt=0)]
 
@@ -20,6 +20,11 @@ SHORT_ID_LENGTH = 11  # ten hexadecimal digits, and the hyphen among them
 def short_id(operation: UUID | str) -> str:
     """The first 40 bits of an operation's id, for an ERP that has no room for more."""
     return str(operation)[:SHORT_ID_LENGTH]
+
+
+def versioned(values: Json) -> Json:
+    """For a record that has no version in the ERP: its content stands for one."""
+    return {**values, "version": digest(by_value(values))}
 
 
 class Record(Value):

@@ -7,8 +7,8 @@ from ledger.bill import Bill
 from ledger.erp.netsuite import labels, marks
 from ledger.erp.netsuite.books import Books
 from ledger.erp.netsuite.labels import Labels
-from ledger.erp.netsuite.lines import Obstacle
 from ledger.erp.netsuite.purchases import Purchase
+from ledger.erp.obstacles import Obstacle
 
 APPROVAL = {
     "approved": labels.naming("Approved", 2),

@@ -12,11 +12,8 @@ from ledger.erp.netsuite.books import Books, Row
 from ledger.erp.netsuite.documents import QUANTITY_PLACES
 from ledger.erp.netsuite.labels import Labels
 from ledger.erp.netsuite.purchases import FULLY_BILLED, Purchase, PurchaseLine
+from ledger.erp.obstacles import Obstacle
 from ledger.values import plain
-
-
-class Obstacle(Exception):
-    """Why NetSuite cannot hold a bill exactly. Each argument is a sentence for a person."""
 
 
 @dataclass(frozen=True)

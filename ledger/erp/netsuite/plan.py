@@ -6,7 +6,6 @@ Holds at proposal and the coding that is approved both come from here, so they c
 import datetime as dt
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from fractions import Fraction
 
 from ledger import money
@@ -14,8 +13,9 @@ from ledger.bill import Bill, Coding
 from ledger.erp.netsuite import header, labels, marks, payload, purchases
 from ledger.erp.netsuite.books import Books, Row
 from ledger.erp.netsuite.labels import Labels
-from ledger.erp.netsuite.lines import Booker, Booking, Obstacle
+from ledger.erp.netsuite.lines import Booker, Booking
 from ledger.erp.netsuite.purchases import Purchase
+from ledger.erp.obstacles import Obstacle, noting
 
 MAX_NUMBER = 45  # characters
 MAX_LINE_TEXT = 999  # bytes
@@ -29,14 +29,14 @@ def make(books: Books, bill: Bill) -> Coding:
     booker, reasons = Booker(books, bill, _accounts(books, bill)), list(_number_obstacles(bill))
     head: Labels = {}
     posting_date: dt.date | None = None
-    with _noting(reasons):
+    with noting(reasons):
         head = header.labels_for(books, bill, next(iter(orders.values()), None))
-    with _noting(reasons):
+    with noting(reasons):
         posting_date, head["Posting period"] = header.period(books, bill.date)
     lines, taxed = _lines(booker, orders, header.default_segments(books), reasons)
     for name in ("freight", "discount", "rounding"):
         if amount := marks.CHARGES[name] * getattr(bill, name):
-            with _noting(reasons):
+            with noting(reasons):
                 booking = booker.for_charge(name)
                 head |= _as_charge(name, booking)
                 taxed.append((amount, booking.tax_share))
@@ -78,7 +78,7 @@ def _lines(
 ) -> tuple[list[Labels], list[Taxed]]:
     coded, taxed = [], []
     for number, line in enumerate(booker.bill.lines, 1):
-        with _noting(reasons, f"Line {number}: "):
+        with noting(reasons, f"Line {number}: "):
             booking = (
                 booker.on_order(line, orders[line.order])
                 if line.order
@@ -118,11 +118,3 @@ def _computed_tax(taxed: Sequence[Taxed], by_line: bool) -> int:
     for index, (amount, share) in enumerate(taxed):
         sums[index if by_line else share] += amount * share
     return sum(map(money.round_half_up, sums.values()))
-
-
-@contextmanager
-def _noting(reasons: list[str], where: str = "") -> Iterator[None]:
-    try:
-        yield
-    except Obstacle as obstacle:
-        reasons += [where + reason for reason in obstacle.args]

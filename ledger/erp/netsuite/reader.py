@@ -5,9 +5,9 @@ import datetime as dt
 from ledger.bill import Bill, Coding
 from ledger.erp.netsuite import bills, jobs, orders, plan, purchases, vendors
 from ledger.erp.netsuite.books import Books
-from ledger.erp.netsuite.lines import Obstacle
 from ledger.erp.netsuite.settings import NetSuiteSettings
 from ledger.erp.netsuite.wire import well_formed
+from ledger.erp.obstacles import Obstacle
 from ledger.erp.port import Unreadable
 from ledger.erp.records import ErpBill, Job, Order, Receipt, Vendor
 

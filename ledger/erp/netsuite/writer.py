@@ -4,6 +4,7 @@ from ledger.erp import http
 from ledger.erp.netsuite import books, payload, replies, tokens
 from ledger.erp.netsuite.bills import RECORD_TYPES
 from ledger.erp.netsuite.settings import NetSuiteSettings
+from ledger.erp.obstacles import not_started
 from ledger.erp.port import Reply, Unreadable, Write
 from ledger.erp.records import ErpBill
 
@@ -32,8 +33,7 @@ class NetSuiteWriter:
         try:
             token = tokens.current(settings)
         except Unreadable as silence:
-            pause = silence.retry_after
-            return Reply(outcome="not_started", message=str(silence), retry_after=pause)
+            return not_started(silence)
         try:
             answer = books.send(settings, token, path, record, self._headers(write))
         except http.NoAnswer as silence:

@@ -2,11 +2,11 @@
 
 from decimal import Decimal
 
-from ledger.erp.records import Order, Receipt
+from ledger.erp.records import Order, Receipt, versioned
 from ledger.erp.sap import history, odata
 from ledger.erp.sap.books import Books
 from ledger.erp.sap.purchases import Item, Purchase
-from ledger.values import Json, by_value, digest
+from ledger.values import Json
 
 
 def order(books: Books, purchase: Purchase) -> Order:
@@ -18,7 +18,7 @@ def order(books: Books, purchase: Purchase) -> Order:
         "open": purchase.open,
         "lines": [_line(books, item, billed) for item in purchase.items.values()],
     }
-    return Order.model_validate(_versioned(values))
+    return Order.model_validate(versioned(values))
 
 
 def receipts(books: Books, purchase: Purchase) -> list[Receipt]:
@@ -31,7 +31,7 @@ def receipts(books: Books, purchase: Purchase) -> list[Receipt]:
         }
         for entry in history.received(books, purchase)
     )
-    return [Receipt.model_validate(_versioned(values)) for values in found]
+    return [Receipt.model_validate(versioned(values)) for values in found]
 
 
 def _line(books: Books, item: Item, billed: list[history.Entry]) -> Json:
@@ -57,7 +57,3 @@ def _other_units(books: Books, item: Item) -> dict[str, Decimal]:
     return {
         code: ratios[unit] for code, unit in codes.items() if unit in ratios and code != item.unit
     }
-
-
-def _versioned(values: Json) -> Json:
-    return {**values, "version": digest(by_value(values))}

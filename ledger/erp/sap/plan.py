@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 from ledger import money
 from ledger.bill import Bill, Coding, Line
+from ledger.erp.obstacles import Obstacle
 from ledger.erp.sap import marks, odata, postings, purchases, taxes, vendors
 from ledger.erp.sap.books import Books
-from ledger.erp.sap.postings import Obstacle, Posting
+from ledger.erp.sap.postings import Posting
 from ledger.erp.sap.purchases import Purchase
 
 NUMBER_LENGTH = 16

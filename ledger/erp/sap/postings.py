@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from ledger.bill import Bill, Line
+from ledger.erp.obstacles import Obstacle
 from ledger.erp.sap import marks
 from ledger.erp.sap.books import Books
 from ledger.erp.sap.purchases import Item
@@ -13,10 +14,6 @@ from ledger.values import plain
 STEP = Decimal("0.001")  # of a quantity
 MAX_QUANTITY = 10**10
 PLAIN_ITEMS = {"", "0", "3", "5"}  # categories: standard, subcontracting and third-party
-
-
-class Obstacle(Exception):
-    """Its arguments are sentences: why SAP could not hold the bill as it is."""
 
 
 @dataclass(frozen=True)

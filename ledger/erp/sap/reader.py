@@ -3,12 +3,12 @@
 import datetime as dt
 
 from ledger.bill import Bill, Coding
+from ledger.erp.obstacles import Obstacle
 from ledger.erp.port import Unreadable
 from ledger.erp.records import ErpBill, Job, Order, Receipt, Vendor
 from ledger.erp.sap import bills, odata, orders, plan, purchases, vendors
 from ledger.erp.sap.books import Books
 from ledger.erp.sap.odata import well_formed
-from ledger.erp.sap.postings import Obstacle
 from ledger.erp.sap.services import INVOICES
 from ledger.erp.sap.settings import SapSettings
 

@@ -7,8 +7,9 @@ from decimal import ROUND_DOWN, Decimal
 from fractions import Fraction
 
 from ledger import money
+from ledger.erp.obstacles import Obstacle
 from ledger.erp.sap.history import Entry, Reference
-from ledger.erp.sap.postings import STEP, Obstacle, Posting
+from ledger.erp.sap.postings import STEP, Posting
 from ledger.erp.sap.purchases import Item
 from ledger.values import plain
 

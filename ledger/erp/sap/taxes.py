@@ -7,7 +7,8 @@ from decimal import Decimal
 from fractions import Fraction
 
 from ledger import money
-from ledger.erp.sap.postings import Obstacle, Posting
+from ledger.erp.obstacles import Obstacle
+from ledger.erp.sap.postings import Posting
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from ledger.erp import http
+from ledger.erp.obstacles import Obstacle, not_started
 from ledger.erp.port import Reply, Unreadable, Write
 from ledger.erp.records import ErpBill
 from ledger.erp.sap import (
@@ -20,7 +21,6 @@ from ledger.erp.sap import (
     replies,
 )
 from ledger.erp.sap.books import Books
-from ledger.erp.sap.postings import Obstacle
 from ledger.erp.sap.services import INVOICES, INVOICING
 from ledger.erp.sap.settings import SapSettings
 from ledger.values import Json
@@ -61,11 +61,9 @@ class SapWriter:
                 return call
             session = gateway.open_session(settings)
         except Obstacle as obstacle:
-            return Reply(outcome="refused", message=" ".join(obstacle.args))
+            return obstacle.as_reply()
         except Unreadable as silence:
-            return Reply(
-                outcome="not_started", message=str(silence), retry_after=silence.retry_after
-            )
+            return not_started(silence)
         path = f"{INVOICING.path}/{call.resource}"
         try:
             answer = gateway.send(settings, session, call.method, path, call.query, call.body)

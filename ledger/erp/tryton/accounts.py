@@ -1,13 +1,10 @@
 """Where Tryton books an amount: its account and its taxes."""
 
 from ledger.bill import Bill
+from ledger.erp.obstacles import Obstacle
 from ledger.erp.tryton.books import Books
 from ledger.erp.tryton.settings import Charge
 from ledger.values import Json
-
-
-class Obstacle(Exception):
-    """Why Tryton cannot hold a bill exactly. Each argument is a sentence for a person."""
 
 
 def product_defaults(books: Books, party: int, product: int) -> Json:

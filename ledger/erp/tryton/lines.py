@@ -6,8 +6,8 @@ from decimal import Decimal
 from fractions import Fraction
 
 from ledger.bill import Bill, Line
+from ledger.erp.obstacles import Obstacle
 from ledger.erp.tryton import accounts, marks
-from ledger.erp.tryton.accounts import Obstacle
 from ledger.erp.tryton.books import Books
 from ledger.erp.tryton.pricing import Pricing, fits
 from ledger.erp.tryton.purchases import Purchase, received

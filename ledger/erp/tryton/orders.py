@@ -2,10 +2,10 @@
 
 from decimal import Decimal
 
-from ledger.erp.records import Order, Receipt
+from ledger.erp.records import Order, Receipt, versioned
 from ledger.erp.tryton.purchases import Purchase, received
 from ledger.erp.tryton.units import Units, to_decimal
-from ledger.values import Json, by_value, digest
+from ledger.values import Json
 
 
 def order(purchase: Purchase, units: Units) -> Order:
@@ -16,7 +16,7 @@ def order(purchase: Purchase, units: Units) -> Order:
         "open": _open(purchase),
         "lines": [_line(purchase, units, line) for line in purchase.lines.values()],
     }
-    return Order.model_validate(_versioned(values))
+    return Order.model_validate(versioned(values))
 
 
 def receipts(row: Json, units: Units) -> list[Receipt]:
@@ -32,7 +32,7 @@ def receipts(row: Json, units: Units) -> list[Receipt]:
         for move in sorted(line["moves."], key=lambda move: move["id"])
         if (quantity := received(units, line, move))
     ]
-    return [Receipt.model_validate(_versioned(values)) for values in found]
+    return [Receipt.model_validate(versioned(values)) for values in found]
 
 
 def _open(purchase: Purchase) -> bool:
@@ -62,7 +62,3 @@ def _tax_rate(taxes: list[Json]) -> Decimal | None:
     if any(tax["type"] == "fixed" or any(tax[name] for name in subtleties) for tax in taxes):
         return None
     return sum((tax["rate"] * 100 for tax in taxes if tax["type"] == "percentage"), Decimal(0))
-
-
-def _versioned(values: Json) -> Json:
-    return {**values, "version": digest(by_value(values))}

@@ -4,13 +4,12 @@ Holds at proposal and the write itself both come from here, so they cannot disag
 """
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
 
 from ledger.bill import Bill
+from ledger.erp.obstacles import Obstacle, noting
 from ledger.erp.tryton import bills, drafts, marks, purchases, twins, units, vendors
-from ledger.erp.tryton.accounts import Obstacle
 from ledger.erp.tryton.books import Books
 from ledger.erp.tryton.lines import Lines
 from ledger.erp.tryton.pricing import Pricing
@@ -116,7 +115,7 @@ def _lines(
 ) -> list[Json]:
     parts: dict[str, list[Json]] = {}
     for number, line in enumerate(builder.bill.lines, 1):
-        with _noting(reasons, f"Line {number}: "):
+        with noting(reasons, f"Line {number}: "):
             parts[f"line {number}"] = (
                 builder.on_order(line, orders[line.order])
                 if line.order
@@ -124,7 +123,7 @@ def _lines(
             )
     for name in marks.CHARGES:
         if getattr(builder.bill, name):
-            with _noting(reasons, ""):
+            with noting(reasons):
                 parts[name] = builder.charge(name)
     rows = [row | {"note": marks.note(part)} for part, found in parts.items() for row in found]
     return [
@@ -134,14 +133,6 @@ def _lines(
         | {"sequence": sequence, "quantity": float(row["quantity"])}  # `fits` has checked it
         for sequence, row in enumerate(rows, 1)
     ]
-
-
-@contextmanager
-def _noting(reasons: list[str], where: str) -> Iterator[None]:
-    try:
-        yield
-    except Obstacle as obstacle:
-        reasons += [where + reason for reason in obstacle.args]
 
 
 def _parties(

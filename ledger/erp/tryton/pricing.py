@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 
-from ledger.erp.tryton.accounts import Obstacle
+from ledger.erp.obstacles import Obstacle
 from ledger.erp.tryton.units import Unit
 
 

@@ -3,10 +3,10 @@
 import datetime as dt
 
 from ledger.bill import Bill
+from ledger.erp.obstacles import Obstacle
 from ledger.erp.port import Unreadable
 from ledger.erp.records import ErpBill, Job, Order, Receipt, Vendor
 from ledger.erp.tryton import bills, orders, plan, purchases, units, vendors
-from ledger.erp.tryton.accounts import Obstacle
 from ledger.erp.tryton.books import Books, Domain, well_formed
 from ledger.erp.tryton.settings import TrytonSettings
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ledger.erp import http
+from ledger.erp.obstacles import Obstacle
 from ledger.erp.port import Reply, Unreadable, Write
 from ledger.erp.records import ErpBill
 from ledger.erp.tryton import accounts, bills, drafts, marks, plan, session, twins, wire
-from ledger.erp.tryton.accounts import Obstacle
 from ledger.erp.tryton.books import Books, well_formed
 from ledger.erp.tryton.settings import TrytonSettings
 from ledger.values import Json
@@ -56,7 +56,7 @@ class TrytonWriter:
                         return call
                     _pass_warnings(books, own, call)
             except Obstacle as obstacle:
-                return Reply(outcome="refused", message=" ".join(obstacle.args))
+                return obstacle.as_reply()
             except Unreadable as silence:
                 return Reply(outcome="not_started", message=str(silence))
             reply = _send(books, own, call)
