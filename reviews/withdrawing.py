@@ -17,7 +17,10 @@ def withdraw(caller: access.Caller, case: Case, seen: str, reason: str) -> None:
         access.require_any(caller, proposers(case), case.entity_id)
         case.refresh_from_db()
         if not is_author(caller, case):
-            raise Forbidden("Only someone who proposed or edited this case can withdraw it.")
+            raise Forbidden(
+                "Only a person who proposed or edited this case, or the token that opened it, can "
+                "withdraw it."
+            )
         if case.digest != seen:
             raise CaseExists("The case has changed since you read it. Read it again.", case)
         if case.status == Status.WITHDRAWN:
@@ -33,7 +36,9 @@ def proposers(case: Case) -> tuple[Role, ...]:
 
 def is_author(caller: access.Caller, case: Case) -> bool:
     """An owner answers for their token's cases. A token gets no say over its owner's."""
-    return f"{'token' if isinstance(caller, Token) else 'user'}:{caller.pk}" in case.authors
+    if isinstance(caller, Token):  # or by revising first, it could take any case off the queue
+        return f"token:{caller.pk}" in case.proposals.get(revision=1).command.authors
+    return f"user:{caller.pk}" in case.authors
 
 
 def too_late(case: Case) -> str:

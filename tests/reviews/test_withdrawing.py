@@ -106,6 +106,17 @@ def test_only_its_authors_withdraw_a_case(world):
     assert take_back(world, sent, clerk).status == "withdrawn"
 
 
+def test_revising_anothers_case_gives_a_token_no_right_to_withdraw_it(world):
+    clerk = world.user("clerk")
+    typed, sent = world.propose(by=clerk), world.propose("INV2")
+    revised = world.propose(quantity="90", revises=typed.digest)
+    with pytest.raises(Forbidden, match="the token that opened it"):
+        take_back(world, revised)
+    assert world.case(typed).status == "open"
+    edited = world.propose("INV2", "80", by=clerk, revises=sent.digest)
+    assert take_back(world, edited).status == "withdrawn"
+
+
 def test_a_withdrawn_case_is_no_look_alike(world):
     take_back(world, world.propose("INV-8420"))
     assert world.propose("INV8420").findings == []
