@@ -14,6 +14,7 @@ usage: erpcontrol COMMAND [ARGUMENTS]
   apply SETUP.toml              create or update destinations, entities and users
   token create NAME --entity E  print a new proposer token
   mcp [--url URL]               MCP over stdio, relayed to a server; needs ERPCONTROL_TOKEN
+  actions --server URL          print the agents' actions as OpenAPI 3.0, for SAP Build
   reset_second_factor USER      for a lost phone; needs --reason
   contract DESTINATION          try an ERP's test environment against the write protocol
   match CASE.json               judge an invoice against its records; needs no database

@@ -40,8 +40,8 @@ OPEN: Mapping[Verdict, Advice] = {
 }
 VOID_ON_HOLD = _settled("This void is on hold: read `findings`, and leave it to a person.")
 ASKED = _settled(
-    "A reviewer asks what is in `question`. Answer it with POST /api/v1/cases/{case}/answer, or "
-    "correct the case with a revision. An answer approves nothing."
+    "A reviewer asks what is in `question`. Send an `answer`, or correct the case with a "
+    "revision. An answer approves nothing."
 )
 IN_SHADOW = _settled(
     "It was approved in shadow mode or outside the rollout, so nothing will be written to the "

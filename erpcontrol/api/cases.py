@@ -3,7 +3,7 @@
 import datetime as dt
 from typing import Annotated, Literal
 
-from django.db.models import F, Q, QuerySet
+from django.db.models import Exists, F, Q, QuerySet
 from ninja import Router
 
 from erpcontrol.api import paging, scope
@@ -14,7 +14,7 @@ from erpcontrol.limits import threads
 from ledger import access
 from ledger.command import Verdict
 from ledger.keys import loose_number
-from ledger.models import Role
+from ledger.models import Operation, Role
 from ledger.states import State
 from ledger.values import Json
 from reviews.invoice import Name
@@ -25,7 +25,7 @@ router = Router(tags=["Cases"])
 MAX_WAIT = 25  # seconds: under the 30 after which many proxies and clients give up
 # All that a reply's `version` rests on, in one row.
 WATCHED = (
-    *("digest", "status", "question"),
+    *("digest", "status", "question", "late"),
     *(f"operation__{name}" for name in ("state", "attempt_count", "erp_id", "detail")),
 )
 
@@ -104,7 +104,8 @@ def get_case(
 
     Without `since` it waits for the next change, unless the case is settled.
     """
-    watched = Case.objects.filter(pk=case).values_list(*WATCHED)
+    late = Exists(Operation.objects.filter(case_id=case, state=State.LATE))  # of any revision
+    watched = Case.objects.filter(pk=case).annotate(late=late).values_list(*WATCHED)
     before = watched.first() if wait else None  # first, so that no change falls between the two
     reply = _read(request, case)
     if not wait or (reply.version != since if since else reply.settled):

@@ -2,9 +2,11 @@
 
 import datetime as dt
 from collections.abc import Callable
+from functools import partial
 from typing import Annotated
 from uuid import UUID
 
+from django.db.models import QuerySet
 from ninja import Router, Status
 from pydantic import StringConstraints
 
@@ -15,8 +17,8 @@ from erpcontrol.api.problems import WRITING, or_problems
 from erpcontrol.api.replies import ProposalOut, shown
 from ledger import access
 from ledger.command import void_key
-from ledger.models import Event
-from ledger.refusals import MAX_REASON, Conflict
+from ledger.models import Event, Operation, Token
+from ledger.refusals import MAX_REASON, Conflict, Refusal, typed_reason
 from ledger.values import Value
 from reviews import revisions, voiding, withdrawing
 from reviews.invoice import Name
@@ -41,7 +43,7 @@ class Answer(Value):
 
 class Void(Value):
     reason: Words = said("Shown to the reviewer as a claim.", "It was billed to the wrong order.")
-    erp_id: Name | None = said("Which bill, if the ERP holds more than one.", default=None)
+    erp_id: Name | None = said("Which bill, if the case has had more than one.", default=None)
 
 
 @router.post(
@@ -53,17 +55,11 @@ class Void(Value):
 def withdraw(
     request: TokenRequest, case: CaseId, body: Withdrawal, key: idempotency.Key = None
 ) -> ProposalOut:
-    """Takes back a case that has not been sent to the ERP. A bill that was written needs a void."""
+    """Takes back a case that this token opened, unless it has been sent: then it needs a void."""
     found = scope.case(request.auth, case, "withdraw a case")
+    act = partial(withdrawing.withdraw, request.auth, found, body.digest, body.reason)
     with scope.attempting(request.auth, "withdraw a case", found.entity_id):
-        return _change(
-            request,
-            found,
-            key,
-            body,
-            lambda: withdrawing.withdraw(request.auth, found, body.digest, body.reason),
-            "proposal.withdrawn",
-        )
+        return _change(request, found, key, body, act, "proposal.withdrawn")
 
 
 @router.post(
@@ -75,17 +71,14 @@ def withdraw(
 def answer(
     request: TokenRequest, case: CaseId, body: Answer, key: idempotency.Key = None
 ) -> ProposalOut:
-    """Answers the case's `question` and hands it back. Words change no command and approve none."""
+    """Answers the case's `question` and hands it back. Words change no command and approve none.
+
+    The same words again count as a repeat, and never answer a later question.
+    """
     found = scope.case(request.auth, case, "answer a question")
+    act = partial(_answer_once, request.auth, found, typed_reason(body.text))
     with scope.attempting(request.auth, "answer a question", found.entity_id):
-        return _change(
-            request,
-            found,
-            key,
-            body,
-            lambda: discussing.answer(request.auth, found, body.text),
-            "case.answered",
-        )
+        return _change(request, found, key, body, act, "case.answered")
 
 
 @router.post(
@@ -102,10 +95,14 @@ def propose_void(
     While it is undecided or under way, asking again gives 200 and the same case.
     """
     token, found = request.auth, scope.case(request.auth, case, "propose a void")
-    operation = revisions.sent_operation(found) or found.operation
+    operations = Operation.objects.filter(case_id=case).exclude(erp_id="").order_by("created_at")
+    written = {each.erp_id: each for each in operations}
+    operation = written.get(body.erp_id or "") or revisions.sent_operation(found) or found.operation
     erp_id = body.erp_id or (operation.erp_id if operation else "")
 
     def work() -> Done:
+        if len(written) > 1 and not body.erp_id:  # a late repeat must not aim at the replacement
+            raise Refusal(f"erp_id: this case has had the bills {', '.join(written)}. Name one.")
         if not (operation and erp_id):
             raise Conflict("No bill is known to have been written for this case.")
         proposed = voiding.propose_void(token, operation, erp_id, body.reason)
@@ -119,6 +116,23 @@ def propose_void(
     with scope.attempting(token, "propose a void", found.entity_id):
         done = idempotency.once(request, key, ["void", str(case), body.as_json()], work, done_since)
     return Status(done.status, shown(request, scope.proposal(token, done.record)))
+
+
+def _answer_once(token: Token, case: Case, text: str) -> None:
+    """A program repeats calls that it has forgotten, and not every way in can send a key."""
+    with access.locked(case.entity_id):
+        case.refresh_from_db()
+        if all(each.data["text"] != text for each in _deeds(token, case, "case.answered")):
+            discussing.answer(token, case, text)
+        elif case.question:
+            raise Conflict(
+                "These words answered an earlier question, so they count as a repeat. If they "
+                "answer the present one too, word them anew."
+            )
+
+
+def _deeds(token: Token, case: Case, event: str) -> QuerySet[Event]:
+    return Event.objects.filter(case_id=case.pk, name=event, actor=access.actor(token))
 
 
 def _change(
@@ -136,10 +150,8 @@ def _change(
         return Done(case.latest().pk, new=False)
 
     def done_since(then: dt.datetime) -> UUID | None:
-        events = Event.objects.filter(case_id=case.pk, name=event, at__gte=then)
-        return (
-            case.latest().pk if events.filter(actor=access.actor(request.auth)).exists() else None
-        )
+        done = _deeds(request.auth, case, event).filter(at__gte=then).exists()
+        return case.latest().pk if done else None
 
     done = idempotency.once(request, key, [event, str(case.pk), body.as_json()], work, done_since)
     return shown(request, scope.proposal(request.auth, done.record))

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from ninja import Form, Router, Schema, Status, UploadedFile
 from ninja.params.functions import File
+from reviews.intake.reading import Fields
 
 from erpcontrol.api import advice, idempotency, scope
 from erpcontrol.api.fields import TokenRequest, in_path, is_settled, next_step, said, untrusted
@@ -17,7 +18,6 @@ from ledger.refusals import Refusal
 from ledger.values import Json
 from reviews.inbox import readings, receiving
 from reviews.intake import documents
-from reviews.intake.reading import Fields
 from reviews.invoice import Name
 from reviews.models import Document
 from reviews.models.inbox import Stage
@@ -76,16 +76,12 @@ def upload(
 ) -> Status[DocumentOut]:
     """Keeps a PDF, picture, e-invoice or e-mail. A worker reads it, and proposes what is certain.
 
-    The same bytes again give 200 and the same document.
+    The same bytes again give 200 and the same document. If it has no case it is tried again, even
+    after a person dismissed it, unless `Idempotency-Key` shows that the request is a repeat.
     """
     if len(request.FILES.getlist("file")) > 1:
         raise Refusal("file: send one file in each request.")
-    return receive(request, sent, file.name or "", file.read(documents.MAX_KEPT_BYTES + 1), key)
-
-
-def receive(
-    request: TokenRequest, sent: Upload, name: str, content: bytes, key: str | None = None
-) -> Status[DocumentOut]:
+    name, content = file.name or "", file.read(documents.MAX_KEPT_BYTES + 1)
     token, sha256 = request.auth, hashlib.sha256(content).hexdigest()
     case = scope.case(token, sent.corrects, "correct a case") if sent.corrects else None
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Annotated, NamedTuple
 from uuid import UUID
 
+from django.db import IntegrityError
 from django.db.models import QuerySet
 from ninja.params.functions import Header
 
@@ -52,6 +53,9 @@ class Done(NamedTuple):
 class StillRunning(Conflict):
     retry_after = 1
 
+    def __init__(self) -> None:
+        super().__init__("A request with this Idempotency-Key is still being worked on.")
+
 
 def once(
     request: TokenRequest,
@@ -85,9 +89,11 @@ def _parsed(header: str) -> str:
 def _claim(token: Token, key: str, content: str) -> tuple[KeyedRequest, bool]:
     """The key's row, either finished or ours to finish, and whether it is new."""
     now = clock.now()
-    row, first = KeyedRequest.objects.get_or_create(
-        token=token, key=key, defaults={"content": content, "first_at": now, "begun_at": now}
-    )
+    fresh = {"content": content, "first_at": now, "begun_at": now}
+    try:
+        row, first = KeyedRequest.objects.get_or_create(token=token, key=key, defaults=fresh)
+    except IntegrityError:  # another request took the key first, and has already let it go
+        raise StillRunning from None
     if row.content != content:
         raise Refusal("Idempotency-Key: it was used for other content. Use a new key for this.")
     if first or row.record:
@@ -98,7 +104,7 @@ def _claim(token: Token, key: str, content: str) -> tuple[KeyedRequest, bool]:
     with suppress(threads.Busy):
         if threads.wait_until(lambda: not _as_claimed(row).exists(), PATIENCE):
             return _claim(token, key, content)
-    raise StillRunning("A request with this Idempotency-Key is still being worked on.")
+    raise StillRunning
 
 
 def _attempt(row: KeyedRequest, work: Callable[[], Done]) -> Done:

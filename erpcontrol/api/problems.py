@@ -35,8 +35,8 @@ class Missing(Refusal):
 
 
 class FieldError(Schema):
-    field: str = said("Its path in the request.", "lines.0.amount")
-    message: str = said("What is wrong with it.", "Required.")
+    field: str = untrusted("Its path in the request.", "lines.0.amount")
+    message: str = untrusted("What is wrong with it.", "Required.")
 
 
 class Problem(Schema):

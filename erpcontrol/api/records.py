@@ -16,7 +16,7 @@ Figure = Annotated[Number, WithJsonSchema({"type": "string"})]
 
 class VendorOut(Schema):
     id: str = said("Send it as a proposal's `vendor`.", "V042")
-    name: str = untrusted("As the ERP has it.", "Alderwick Supplies")
+    name: str = untrusted("As the ERP has it.", "Example Fasteners")
     active: bool = said("An inactive vendor's invoice is a hold.", True)
     tax_id: str | None = untrusted("Its tax number.")
     aliases: list[str] = said("Ids of other vendor records for the same supplier.", [])
@@ -67,7 +67,7 @@ class BillLineOut(Schema):
     order_line: str | None = said("The order line's id.", "1")
     description: str = untrusted("What was billed.", "Bracket")
     quantity: Figure | None = said("How much was billed.", "100")
-    unit: str | None = said("The unit of that quantity.", "each")
+    unit: str | None = untrusted("The unit of that quantity.", "each")
     amount: Figure | None = said("Net of tax.", "8420.00")
 
 
@@ -83,5 +83,5 @@ class BillOut(Schema):
     void: bool = said("A void bill is not owed.", False)
     draft: bool = said("Entered, and not posted yet.", False)
     paid: bool = said("True if the ERP says that it is paid.", False)
-    operation: str | None = said("The operation that wrote it. Null if entered by hand.")
+    operation: str | None = untrusted("The id of the operation that it names as its writer.")
     lines: list[BillLineOut] = said("Its lines, where the ERP lists them.")

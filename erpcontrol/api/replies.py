@@ -48,7 +48,7 @@ class ProposalOut(Schema):
     url: str = said("The review page, for a person.", "https://erpcontrol.example/cases/ID/")
     digest: str = said("Of the exact command. Send it to revise or withdraw.", "9f2c" * 16)
     entity: str = said("The legal company's code.", "US01")
-    vendor: str = said("The vendor's id in the ERP.", "V042")
+    vendor: str = untrusted("The vendor's id, as it was proposed.", "V042")
     kind: Literal["invoice", "credit_note", "void"] = said("What is to be written.")
     invoice: str = untrusted("The supplier's own number.", "INV8420")
     date: dt.date = said("The invoice's date.", "2026-09-01")

@@ -23,8 +23,8 @@ FOR_PEOPLE = re.compile(
     re.IGNORECASE,
 )
 ONLY_A_PERSON = (
-    "There is no such route. Only a person, signed in with a browser, can approve or reject a "
-    "proposal, resolve an operation or resend it."
+    "No route does this for a token. Only a person, signed in with a browser, can approve or "
+    "reject a proposal, resolve an operation or resend it."
 )
 
 
@@ -45,6 +45,21 @@ def guarded(view: View) -> View:
         return _as_problem(request, response)
 
     return csrf_exempt(answer)  # no route here takes a session
+
+
+def tokens_off_pages(get_response: View) -> View:
+    """Middleware. An agent knows its case's `url`, and may try the page's own Approve button.
+
+    The page would refuse it as signed out, but would neither say why nor audit the attempt.
+    """
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        pressed = request.method == "POST" and FOR_PEOPLE.search(request.path_info)
+        if pressed and bearer.presented(request):
+            return _for_people(request)
+        return get_response(request)
+
+    return middleware
 
 
 def known_filters_only(route: Callable[..., Any]) -> Callable[..., Any]:

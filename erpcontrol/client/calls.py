@@ -74,7 +74,7 @@ class Client:
             raise ValueError('Give a path under /api/v1, such as "/vendors", not an address.')
         query = {name: value for name, value in (params or {}).items() if value is not None}
         request = self._http.build_request(method, path, params=query or None, json=as_json(json))
-        if request.method != "GET":  # so that a repeated answer or withdrawal is known as one
+        if request.method != "GET":  # so that a retry gets the first attempt's own result
             request.headers["Idempotency-Key"] = str(uuid4())
         return retrying.call(self._http, request, self._retries)
 

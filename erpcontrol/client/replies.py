@@ -16,6 +16,7 @@ class Finding(Reply):
     level: str
     message: str
     line: int | None = None  # counted from 1
+    twin: str | None = None  # a look-alike, as "bill:ID" or "case:ID"
 
 
 class Operation(Reply):

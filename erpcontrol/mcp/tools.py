@@ -49,11 +49,12 @@ def _reads(*, open_world: bool = False) -> ToolAnnotations:
     )
 
 
-def _writes(*, destructive: bool, idempotent: bool) -> ToolAnnotations:
+def _writes(*, destructive: bool) -> ToolAnnotations:
+    """Each knows a repeat by its content, since a tool call carries no key."""
     return ToolAnnotations(
         read_only_hint=False,
         destructive_hint=destructive,
-        idempotent_hint=idempotent,
+        idempotent_hint=True,
         open_world_hint=False,
     )
 
@@ -108,7 +109,7 @@ _ALL = (
     Tool(
         proposals.propose,
         "Propose an invoice or credit note",
-        _writes(destructive=True, idempotent=True),  # a revision discards earlier approvals
+        _writes(destructive=True),  # a revision discards earlier approvals
         "Puts an invoice before a reviewer. Nothing reaches the ERP until a person approves it. "
         "Safe to repeat at any time: the same content gives the same case. To correct a case, "
         "send the whole invoice with `revises` set to its digest; earlier approvals then lapse. "
@@ -117,21 +118,21 @@ _ALL = (
     Tool(
         changes.withdraw,
         "Withdraw a case",
-        _writes(destructive=True, idempotent=True),
-        "Takes back a case of yours that has not been sent to the ERP, even if it is approved. It "
-        "undoes no bill: for that, use `propose_void` or propose a credit note.",
+        _writes(destructive=True),
+        "Takes back a case that you opened and that has not been sent to the ERP, even if it is "
+        "approved. It undoes no bill: for that, use `propose_void` or propose a credit note.",
     ),
     Tool(
         changes.answer,
         "Answer a reviewer's question",
-        _writes(destructive=False, idempotent=False),  # a late repeat could meet a new question
+        _writes(destructive=False),
         "Answers a case's `question` and hands the case back. It changes no amount, and approves "
-        "nothing.",
+        "nothing. Safe to repeat: the same `text` never answers a second question.",
     ),
     Tool(
         changes.propose_void,
         "Propose to void a bill",
-        _writes(destructive=False, idempotent=True),
+        _writes(destructive=False),
         "Asks to void the bill that a case wrote. It opens a case of its own, which a person must "
         "approve. Safe to repeat: the same `reason` gives the same case.",
     ),

@@ -2,7 +2,7 @@ import pytest
 
 from erpcontrol.api import advice, cases
 from erpcontrol.limits import threads
-from ledger.models import Operation
+from ledger.models import Event, Operation
 from reviews import deciding
 from reviews.models import Case
 from reviews.workbench import discussing
@@ -78,12 +78,13 @@ def test_past_the_cap_only_those_who_would_wait_are_told_to_come_back(world, age
     assert agent.get(path, wait=5, since="an older one").status_code == 200
 
 
-def test_an_earlier_revisions_late_bill_outranks_the_present_one(world, agent):
+def test_an_earlier_revisions_late_bill_outranks_the_present_one(world, agent, pauses):
     operation = world.approved()
     revised = world.propose(quantity="90", revises=operation.digest)
     before = agent.case(revised)
-    Operation.objects.update(state="late")
-    now = agent.case(revised)
+    pauses.during = [lambda: Operation.objects.update(state="late")]
+    now = agent.case(revised, wait=20, since=before["version"])
+    assert len(pauses) == 1
     assert now["next"] == advice.BILL["late"].next and now["version"] != before["version"]
 
 
@@ -128,3 +129,36 @@ def test_withdrawing_stops_a_write_and_a_void_needs_its_own_approval(world, agen
     assert (asked.status_code, again.status_code, asked.json()) == (201, 200, again.json())
     world.work()
     assert (asked.json()["kind"], world.erp.stored_bills()[0]["void"]) == ("void", False)
+
+
+def test_a_repeated_answer_never_answers_a_later_question(world, agent):
+    case, reviewer = world.propose().case, world.user("reviewer")
+
+    def answer(text):
+        return agent.post(f"/cases/{case.pk}/answer", {"text": text}).status_code
+
+    discussing.send_back(reviewer, case, case.digest, "Was it delivered?")
+    assert (answer("Yes."), answer(" Yes. "), answer("Unasked.")) == (200, 200, 409)
+    discussing.send_back(reviewer, case, case.digest, "Is it a duplicate?")
+    assert (answer("Yes."), Case.objects.get().question) == (409, "Is it a duplicate?")
+    assert (answer("No."), Event.objects.filter(name="case.answered").count()) == (200, 2)
+
+
+def test_a_repeated_void_never_aims_at_the_bill_that_replaced_the_first(world, agent):
+    def void(**which):
+        return agent.post(f"/cases/{first.case_id}/void", {"reason": "Too many.", **which})
+
+    first = world.confirmed()
+    asked = void().json()
+    world.approve(Case.objects.get(pk=asked["case"]).latest())
+    world.work_for(rounds=2)
+    second = world.approve(world.propose(quantity="90", revises=first.digest))
+    world.work_for(rounds=2)
+    second.refresh_from_db()
+    assert second.state == "confirmed"
+
+    late = void()
+    assert late.status_code == 422 and second.erp_id in late.json()["detail"]
+    assert void(erp_id=first.erp_id).json()["case"] == asked["case"]
+    assert Case.objects.filter(kind="void").count() == 1
+    assert void(erp_id=second.erp_id).status_code == 201

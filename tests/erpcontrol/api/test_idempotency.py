@@ -3,7 +3,7 @@ from threading import Barrier
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
-from django.db import connection
+from django.db import IntegrityError, connection
 from django.test.client import MULTIPART_CONTENT
 
 from erpcontrol.api import idempotency
@@ -60,6 +60,15 @@ def test_a_refused_request_leaves_its_key_free_and_a_bad_key_does_nothing(agent)
     assert agent.post("/proposals", invoice(revises="0" * 64), key="k").status_code == 422
     assert not (KeyedRequest.objects.exists() or Case.objects.exists())
     assert seen(agent.post("/proposals", invoice(), key="k")) == (201, None)
+
+
+def test_losing_the_key_to_a_request_that_has_let_it_go_is_no_failure(agent, monkeypatch):
+    def lost(**_):
+        raise IntegrityError
+
+    monkeypatch.setattr(KeyedRequest.objects, "get_or_create", lost)
+    reply = agent.post("/proposals", invoice(), key="k")
+    assert (reply.status_code, reply["Retry-After"], Case.objects.count()) == (409, "1", 0)
 
 
 @pytest.mark.parametrize(("step", "replayed"), [("_attempt", None), ("_finish", "true")])

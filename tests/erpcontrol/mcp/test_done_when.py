@@ -8,7 +8,7 @@ from django.apps import apps
 from ledger.models import Approval, Event, Operation
 from reviews.models import Case, Proposal
 from tests.erpcontrol.mcp.unreliable import MISHAPS, Agent
-from tests.erpcontrol.mcp.wire import letter, problem
+from tests.erpcontrol.mcp.wire import letter, problem, unmarked
 from tests.world import VENDOR, invoice
 
 pytestmark = pytest.mark.slow
@@ -66,11 +66,6 @@ def authority():
         for model in models
         if model is not Event
     }
-
-
-def unmarked(value):
-    """All that a reply says outside its marks."""
-    return json.dumps(json.loads(value, object_hook=lambda each: "untrusted" in each or each))
 
 
 def test_an_invoice_full_of_instructions_changes_nothing_but_a_flag(world, call):

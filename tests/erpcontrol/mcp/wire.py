@@ -27,6 +27,11 @@ def problem(result):
     return json.loads(result["content"][0]["text"])
 
 
+def unmarked(value):
+    """All that a reply says outside its marks."""
+    return json.dumps(json.loads(value, object_hook=lambda each: "untrusted" in each or each))
+
+
 def letter(world, words):
     attaching.attach(world.user("clerk"), "US01", vendor="V042", title="A letter", text=words)
 
