@@ -8,9 +8,9 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from ledger import audit, clock
 from ledger.models import Entity
 from reviews.correspondence import index, originals
-from reviews.intake.documents import StorageDown
 from reviews.models import Case
 from reviews.models.correspondence import POLICY_TEXT, Citation, StoredPassage, Text, TextVersion
+from reviews.storage import StorageDown
 
 logger = logging.getLogger(__name__)
 

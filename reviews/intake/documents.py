@@ -2,20 +2,16 @@
 
 import datetime as dt
 import hashlib
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.core.files.base import ContentFile
-from django.core.files.storage import default_storage
-
 from ledger import access, audit, clock
 from ledger.models import Role
+from reviews import storage
 from reviews.models.documents import Custody, Document
 from reviews.readers import formats
 from reviews.readers.reading import NotReadable, Reading
-
-logger = logging.getLogger(__name__)
+from reviews.storage import StorageDown as StorageDown
 
 # Three times what is read: a file that is too large to read can still be downloaded.
 MAX_KEPT_MEGABYTES = 60
@@ -32,10 +28,6 @@ class Missing(NotReadable):
 
 class Purged(NotReadable):
     status = 410
-
-
-class StorageDown(NotReadable):
-    status = 503
 
 
 def keep(caller: access.Caller, entity: str, name: str, content: bytes) -> Document:
@@ -77,7 +69,7 @@ def content_of(document: Document) -> bytes:
             f"{document.name} was purged on {purged.astimezone(document.entity.zone):%Y-%m-%d}, "
             f"at the end of its retention period. Its SHA-256 was {document.sha256}."
         )
-    if (content := _load(str(document.file))) is None:
+    if (content := storage.load(str(document.file))) is None:
         raise Missing(f"{document.name} is missing from storage. Upload it again.")
     return content
 
@@ -92,10 +84,9 @@ def delete_unless_needed(file: str) -> None:
     So it is looked at again afterwards: an upload that this misses comes later, and puts it back.
     """
     needed = Document.objects.filter(file=file, custody__purged_at=None)
-    if needed.exists() or (content := _load(file)) is None:
+    if needed.exists() or (content := storage.load(file)) is None:
         return
-    with _storage():
-        default_storage.delete(file)
+    storage.delete(file)
     if needed.exists():
         _put_back(file, content)
 
@@ -105,33 +96,11 @@ def _fit(name: str) -> str:
     return "".join(filter(str.isprintable, name)).strip()[-255:] or "document"
 
 
-def _load(file: str) -> bytes | None:
-    with _storage():
-        try:
-            with default_storage.open(file) as stored:
-                return bytes(stored.read())
-        except FileNotFoundError:
-            return None
-
-
 def _store(file: str, content: bytes) -> str:
-    with _storage():
-        # A crash can leave part of a file under the name; storage then picks one beside it.
-        if default_storage.exists(file) and default_storage.size(file) == len(content):
-            return file
-        return default_storage.save(file, ContentFile(content))
+    # A crash can leave part of a file under the name; storage then picks one beside it.
+    return file if storage.size(file) == len(content) else storage.save(file, content)
 
 
 def _put_back(file: str, content: bytes) -> None:
-    with _storage():
-        if not default_storage.exists(file):
-            default_storage.save(file, ContentFile(content))
-
-
-@contextmanager
-def _storage() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # each backend has errors of its own, and they name hosts
-        logger.exception("Document storage failed.")
-        raise StorageDown("Document storage cannot be used just now. Try again later.") from error
+    if not storage.exists(file):
+        storage.save(file, content)
