@@ -1,7 +1,7 @@
 from django.urls import include, path
 
 from reviews.viewing import pictures
-from reviews.views import batch, case, queue, revisions, void, withdraw
+from reviews.views import batch, case, queue, revisions, void
 
 urlpatterns = [
     path("", include("reviews.ai.urls")),
@@ -18,7 +18,7 @@ urlpatterns = [
     path("cases/<uuid:case_id>/progress", case.progress, name="case-progress"),
     path("cases/<uuid:case_id>/approve", case.approve, name="approve"),
     path("cases/<uuid:case_id>/reject", case.reject, name="reject"),
-    path("cases/<uuid:case_id>/withdraw", withdraw.withdraw, name="withdraw"),
+    path("cases/<uuid:case_id>/withdraw", case.withdraw, name="withdraw"),
     path("cases/<uuid:case_id>/check-again", case.check_again, name="check-again"),
     path("cases/<uuid:case_id>/renew", case.renew, name="renew"),
     path("cases/<uuid:case_id>/send-back", case.send_back, name="send-back"),

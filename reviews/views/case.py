@@ -16,7 +16,7 @@ from django_htmx.http import HttpResponseClientRefresh
 from ledger.pages import PageRequest, signed_in_at
 from ledger.refusals import Refusal, StaleSignIn
 from ledger.states import NOT_WRITTEN
-from reviews import deciding, proposing
+from reviews import deciding, proposing, withdrawing
 from reviews.models import Case, Status
 from reviews.views import drafts
 from reviews.views.drawing import case_or_404, in_queue, outcome, render_case
@@ -93,6 +93,11 @@ def renew(request: PageRequest, case: Case) -> None:
 @action("reason")
 def reject(request: PageRequest, case: Case) -> None:
     deciding.reject(request.user, case, *_decision(request))
+
+
+@action("reason")
+def withdraw(request: PageRequest, case: Case) -> None:
+    withdrawing.withdraw(request.user, case, *_decision(request))
 
 
 @action("reason")

@@ -7,8 +7,8 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from ledger import clock
-from ledger.models import Event, Operation
-from ledger.pages import PageRequest
+from ledger.models import Event, Operation, Role
+from ledger.pages import PageRequest, scope
 from ledger.refusals import Refusal
 from ledger.states import UNRESOLVED
 from ledger.values import Json
@@ -23,6 +23,12 @@ def case_or_404(request: PageRequest, case_id: UUID) -> Case:
     cases = Case.objects.visible_to(request.user)
     related = cases.select_related("entity__destination", "operation", "owner")
     return get_object_or_404(related, pk=case_id)
+
+
+def case_to_enter(request: PageRequest, case_id: UUID) -> Case:
+    """One that this person may correct or credit, as a clerk. A void has no invoice to enter."""
+    theirs = Case.objects.filter(entity__in=scope(request, Role.CLERK)).exclude(kind="void")
+    return get_object_or_404(theirs, pk=case_id)
 
 
 def in_queue(request: PageRequest, path: str) -> str:

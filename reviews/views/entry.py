@@ -20,6 +20,7 @@ from reviews.intake.sheet import Sheet
 from reviews.invoice import Invoice
 from reviews.models import Arrival, Case, Document, Proposal
 from reviews.viewing.viewer import viewer
+from reviews.views.drawing import case_to_enter
 
 form_page = require_http_methods(["GET", "POST"])
 
@@ -54,7 +55,7 @@ def _replaced(request: PageRequest, document: Document, arrival: Arrival | None)
 
 @form_page
 def revise(request: PageRequest, case_id: UUID) -> HttpResponse:
-    case = _case(request, case_id)
+    case = case_to_enter(request, case_id)
     revised = case.latest()
     if request.method == "POST":  # the revision that this tab saw; `propose` refuses a stale one
         seen = request.POST.get("revises", "").replace("\0", "")
@@ -68,17 +69,12 @@ def revise(request: PageRequest, case_id: UUID) -> HttpResponse:
 @form_page
 def credit(request: PageRequest, case_id: UUID) -> HttpResponse:
     """A credit note against this case's bill: for all of it, until the clerk takes lines out."""
-    case = _case(request, case_id)
+    case = case_to_enter(request, case_id)
     if (operation := revisions.sent_operation(case)) is None:
         raise Http404
     credited = case.proposals.get(digest=operation.digest)
     sheet = prefill.credit_for(Invoice.model_validate(credited.invoice))
     return _form(request, Start(case.entity, sheet, credited=credited))
-
-
-def _case(request: PageRequest, case_id: UUID) -> Case:
-    theirs = Case.objects.filter(entity__in=scope(request, Role.CLERK)).exclude(kind="void")
-    return get_object_or_404(theirs, pk=case_id)
 
 
 def _form(request: PageRequest, start: Start) -> HttpResponse:

@@ -1,13 +1,12 @@
 """Where a new invoice or a corrected file starts, and the supplier's file as it came."""
 
-import io
 from collections.abc import Callable, Mapping
 from uuid import UUID
 
 from django.conf import settings
 from django.contrib import messages
 from django.core.files.uploadedfile import UploadedFile
-from django.http import FileResponse, HttpResponse, JsonResponse
+from django.http import HttpResponse, JsonResponse
 from django.http.response import HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -24,6 +23,8 @@ from reviews.invoice import MAX_LINES
 from reviews.models import Case, Document
 from reviews.readers import formats
 from reviews.readers.reading import NotReadable
+from reviews.viewing.downloads import download
+from reviews.views.drawing import case_to_enter
 
 
 @require_http_methods(["GET", "POST"])
@@ -38,8 +39,7 @@ def upload(request: PageRequest) -> HttpResponse:
 
 @require_http_methods(["GET", "POST"])
 def correction(request: PageRequest, case_id: UUID) -> HttpResponse:
-    theirs = Case.objects.filter(entity__in=scope(request, Role.CLERK)).exclude(kind="void")
-    case = get_object_or_404(theirs, pk=case_id)
+    case = case_to_enter(request, case_id)
     return _page(request, {"case": case}, lambda: _correct(request, case))
 
 
@@ -52,14 +52,7 @@ def document_file(request: PageRequest, document_id: UUID) -> HttpResponseBase:
     except NotReadable as why:
         context = {"document": document, "why": why}
         return render(request, "reviews/inbox/no_file.html", context, status=why.status)
-    # XML can hold a script. As a sandboxed download of no known type, it never runs as us.
-    return FileResponse(
-        io.BytesIO(content),
-        as_attachment=True,
-        filename=document.name,
-        content_type="application/octet-stream",
-        headers={"Content-Security-Policy": "default-src 'none'; sandbox"},
-    )
+    return download(document.name, content)
 
 
 def _page(

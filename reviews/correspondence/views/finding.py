@@ -1,6 +1,5 @@
 """The list of texts, search, and reading one."""
 
-import io
 from uuid import UUID
 
 from django.http import FileResponse, Http404, HttpResponse
@@ -17,6 +16,7 @@ from reviews.correspondence.forms import ReadersForm
 from reviews.correspondence.restricting import Restriction
 from reviews.models import Case
 from reviews.models.correspondence import POLICY_TEXT, Text
+from reviews.viewing.downloads import download
 
 RESULTS = 50
 
@@ -64,14 +64,7 @@ def original(request: PageRequest, text_id: UUID, number: int) -> HttpResponse |
         content = originals.content_of(version)
     except Refusal as refusal:
         return render_text(request, text_id, number, refusal)
-    # An e-mail can hold a script. As a sandboxed download of no known type, it never runs as us.
-    return FileResponse(
-        io.BytesIO(content),
-        as_attachment=True,
-        filename=version.name,
-        content_type="application/octet-stream",
-        headers={"Content-Security-Policy": "default-src 'none'; sandbox"},
-    )
+    return download(version.name, content)
 
 
 def render_text(
