@@ -56,6 +56,12 @@ def require_checkable(case: Case, seen: str) -> None:
         raise CaseExists("This case has been withdrawn. Only proposing it again reopens it.", case)
 
 
+def carried_over(revised: Proposal) -> Json:
+    """The fields of its next revision that no document states and nobody types."""
+    kept = {name: revised.invoice.get(name) for name in ("after", "credits")}
+    return kept | {"revises": revised.digest}
+
+
 def save_if_changed(
     entity: Entity, proposal: Proposal, previous: Proposal, packet: Packet, actor: str
 ) -> Proposed:

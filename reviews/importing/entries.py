@@ -130,8 +130,8 @@ def _value(
 def _sheet(header: Fields, lines: list[dict[str, Stated]]) -> Sheet:
     read_lines = tuple(ReadLine(XmlPath(""), _one_sign(line)) for line in lines)
     reading = credits.made_positive(Reading(header, read_lines))
-    parts = [_part(reading.fields, HEADER), *(_part(line.fields, LINE) for line in reading.lines)]
-    sheet = Sheet(parts[0], parts[1:], reading.notes)
+    parts = [Part.prefilled(line.fields, LINE) for line in reading.lines]
+    sheet = Sheet(Part.prefilled(reading.fields, HEADER), parts, reading.notes)
     sheet.read_in(Notation())
     return sheet
 
@@ -142,10 +142,6 @@ def _one_sign(line: dict[str, Stated]) -> Fields:
     if number(line.get("amount")) < 0 < min(number(quantity), number(price)):
         return line | {"quantity": negated(quantity) or line["quantity"]}
     return line
-
-
-def _part(given: Fields, names: tuple[str, ...]) -> Part:
-    return Part({name: str(given.get(name, "")) for name in names}, given)
 
 
 def _check(entry: Entry, sheet: Sheet, entity: str, places: Mapping[str, Row]) -> None:

@@ -3,8 +3,7 @@
 from ledger.erp.records import Vendor
 from ledger.keys import loose_number
 from ledger.refusals import Refusal
-from ledger.values import Json
-from reviews import proposing
+from reviews import proposing, revisions
 from reviews.inbox import certainty, letters
 from reviews.invoice import Invoice
 from reviews.models import Case
@@ -23,7 +22,8 @@ class ForAPerson(Exception):
 def forward(arrival: Arrival, reading: Reading) -> None:
     """Raises `ForAPerson`, or `Unreadable` while the ERP is silent."""
     corrected = arrival.case if arrival.corrects else None
-    assessed = certainty.assess(arrival.entity, reading, _fixed(arrival, corrected))
+    kept = revisions.carried_over(corrected.latest()) if corrected else {}
+    assessed = certainty.assess(arrival.entity, reading, {"entity": arrival.entity_id} | kept)
     if assessed.invoice is None:
         holder = None if corrected else _holder(arrival, reading, assessed.vendor)
         raise ForAPerson(assessed.doubts, holder)
@@ -38,15 +38,6 @@ def forward(arrival: Arrival, reading: Reading) -> None:
     except Refusal as refusal:
         raise ForAPerson([str(refusal)]) from None
     letters.attach(arrival.uploader, arrival.document, proposed.proposal.case)
-
-
-def _fixed(arrival: Arrival, corrected: Case | None) -> Json:
-    fixed: Json = {"entity": arrival.entity_id}
-    if corrected:
-        latest = corrected.latest()
-        fixed |= {name: latest.invoice.get(name) for name in ("after", "credits")}
-        fixed["revises"] = latest.digest
-    return fixed
 
 
 def _is_of(case: Case, invoice: Invoice) -> bool:

@@ -9,6 +9,7 @@ from django.contrib.auth.models import User
 
 from ledger.models import Entity
 from ledger.values import Json
+from reviews import revisions
 from reviews.intake import billable, boxes, checking, editing, recent
 from reviews.intake.lookup import Found, look_up
 from reviews.intake.outlook import Outlook, outlook
@@ -46,8 +47,7 @@ class Start:
     def fixed(self) -> Json:
         fixed: Json = {"entity": self.entity.code}
         if self.revised:
-            kept = {name: self.revised.invoice.get(name) for name in ("after", "credits")}
-            fixed |= kept | {"revises": self.revised.digest}
+            fixed |= revisions.carried_over(self.revised)
         if self.credited:
             fixed |= {"credits": self.credited.id, "kind": "credit_note"}
         return fixed

@@ -32,8 +32,8 @@ def blank() -> Sheet:
 
 
 def from_invoice(invoice: Invoice) -> Sheet:
-    lines = [_part(_set_in(line), LINE, str(n)) for n, line in enumerate(invoice.lines)]
-    sheet = Sheet(_part(_set_in(invoice), HEADER), lines)
+    lines = [Part.prefilled(_set_in(line), LINE, str(n)) for n, line in enumerate(invoice.lines)]
+    sheet = Sheet(Part.prefilled(_set_in(invoice), HEADER), lines)
     sheet.header.typed["orders"] = ", ".join(order for order in sheet.orders if "," not in order)
     return sheet
 
@@ -51,7 +51,7 @@ def credit_for(invoice: Invoice) -> Sheet:
 
 
 def from_reading(reading: Reading) -> Sheet:
-    header = _part(_in_full(_header(reading)), HEADER)
+    header = Part.prefilled(_in_full(_header(reading)), HEADER)
     lines = [part for n, line in enumerate(reading.lines) for part in _lines(str(n), line)]
     notes = (*_prepayment(reading.fields), *reading.notes, *_gaps(header, lines))
     return Sheet(header, lines or [Part()], notes)
@@ -65,10 +65,6 @@ def localise(sheet: Sheet, notation: Notation) -> None:
         for name in part.typed.keys() & part.given.keys():
             if isinstance(value := part.given[name].value, Decimal):
                 part.typed[name] = numbers.spell(value, notation)
-
-
-def _part(given: Fields, names: tuple[str, ...], origin: str = "", source: str = "") -> Part:
-    return Part({name: str(given.get(name, "")) for name in names}, given, origin, source)
 
 
 def _set_in(part: Value) -> Fields:
@@ -121,12 +117,12 @@ def _lines(origin: str, line: ReadLine) -> Iterator[Part]:
     charge, discount = _netted(fields.get("charge"), fields.get("discount"))
     amount = fields.get("amount")
     rest = {"discount": discount, "amount": amount and summed(amount, negated(charge))}
-    yield _part(present(**{**fields, **rest}), READ_ON_A_LINE, origin, source)
+    yield Part.prefilled(present(**{**fields, **rest}), READ_ON_A_LINE, origin, source)
     if charge:
         words = Stated(f"Charge on {fields.get('description', 'the line above')}", ())
         zero = Stated(Decimal(0), ())
         own = present(description=words, quantity=zero, unit_price=zero, amount=charge)
-        yield _part(own, READ_ON_A_LINE, origin + CHARGE, source)
+        yield Part.prefilled(own, READ_ON_A_LINE, origin + CHARGE, source)
 
 
 def _prepayment(fields: Fields) -> Iterator[str]:

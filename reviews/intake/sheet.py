@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import count, takewhile
+from typing import Self
 
 from reviews.invoice import AMOUNTS, LINE_AMOUNTS
 from reviews.readers import dates, numbers
@@ -39,6 +40,12 @@ class Part:
     options: dict[str, list[Option]] = field(default_factory=dict)  # for what reads two ways
     notation: Notation = field(default_factory=Notation)
     currency: str | None = None  # whose sign an amount may bear; None until it is typed
+
+    @classmethod
+    def prefilled(
+        cls, given: Fields, names: tuple[str, ...], origin: str = "", source: str = ""
+    ) -> Self:
+        return cls({name: str(given.get(name, "")) for name in names}, given, origin, source)
 
     def __getitem__(self, name: str) -> str:
         if name not in HEADER and name not in LINE:  # so that templates go on to the attributes
