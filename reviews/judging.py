@@ -11,7 +11,7 @@ from ledger.command import Command, Original, Step
 from ledger.compare import fingerprint
 from ledger.erp.records import Order
 from ledger.models import Entity, Operation
-from ledger.operations import siblings
+from ledger.orders import siblings
 from ledger.pins import pins
 from ledger.refusals import Refusal
 from ledger.states import HOLDS_KEY, State
@@ -22,7 +22,7 @@ from reviews.inbox import flagging
 from reviews.invoice import Invoice
 from reviews.matching import match, parties
 from reviews.matching.facts import Facts, OtherCase
-from reviews.matching.findings import Finding, finding, worst
+from reviews.matching.findings import Finding, finding, holds_first, worst
 from reviews.models import Case, Document, Proposal
 from reviews.models.cases import TURNED_AWAY
 
@@ -53,8 +53,7 @@ def draw_up(
         original=credited and _original(credited, credited.erp_id, packet),
         document=document and document.sha256,
     )
-    findings = [*flagging.findings(case, document, in_lines), *result.findings]
-    findings.sort(key=lambda finding: finding.level != "hold")
+    findings = holds_first([*flagging.findings(case, document, in_lines), *result.findings])
     proposal = _proposal(case, command, findings, packet)
     proposal.document = document
     proposal.invoice = invoice.model_dump(mode="json", exclude_defaults=True, exclude={"revises"})
@@ -71,8 +70,7 @@ def draw_up_with_news(case: Case) -> Proposal:
     was = case.latest()
     news = flagging.findings(case, was.document, ())
     earlier = (Finding(**each) for each in was.findings if each["code"] != "correction_pending")
-    findings = [*news, *(each for each in earlier if each not in news)]
-    findings.sort(key=lambda finding: finding.level != "hold")
+    findings = holds_first([*news, *(each for each in earlier if each not in news)])
     command = was.command.model_copy(update={"revision": case.proposals.count() + 1})
     again = _weighed(case, command, findings, was.evidence)
     again.invoice, again.content, again.revises = was.invoice, was.content, was.digest

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from ledger.command import Range, Verdict
 from reviews.matching import amounts, parties, prices, quantities, twins
 from reviews.matching.facts import Facts
-from reviews.matching.findings import Finding, worst
+from reviews.matching.findings import Finding, holds_first, worst
 from reviews.matching.rows import Row, rows
 
 
@@ -30,5 +30,4 @@ def match(facts: Facts) -> Match:
         *prices.check(facts, lines),
         *amounts.check(facts, lines),
     ]
-    findings.sort(key=lambda finding: finding.level != "hold")
-    return Match(findings, lines, quantities.ranges(facts, lines))
+    return Match(holds_first(findings), lines, quantities.ranges(facts, lines))

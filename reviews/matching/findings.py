@@ -1,6 +1,6 @@
 """One thing that matching noticed, and the worst of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 from ledger.command import Verdict
 from ledger.findings import LEVELS, Level
@@ -19,6 +19,13 @@ def finding(code: str, message: str, line: int | None = None, twin: str | None =
     return Finding(code=code, level=LEVELS[code], message=message, line=line, twin=twin)
 
 
+def holds_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: finding.level != "hold")
+
+
 def worst(findings: Iterable[Finding]) -> Verdict:
-    levels = {finding.level for finding in findings}
+    return verdict_of({finding.level for finding in findings})
+
+
+def verdict_of(levels: Set[Level]) -> Verdict:
     return "hold" if "hold" in levels else "review" if levels else "clean"

@@ -10,6 +10,7 @@ from ledger.findings import LEVELS
 from ledger.policy import ByCurrency, Rules, above
 from reviews.matching import match
 from reviews.matching.facts import Facts
+from reviews.matching.findings import verdict_of
 from reviews.models import Proposal
 
 R = TypeVar("R", bound=Record)
@@ -72,8 +73,7 @@ def _codes(facts: Facts, rules: Rules) -> set[str]:
 
 
 def _with(codes: Set[str], command: Command) -> Command:
-    levels = {LEVELS[code] for code in codes}
-    verdict = "hold" if "hold" in levels else "review" if levels else "clean"
+    verdict = verdict_of({LEVELS[code] for code in codes})
     return command.model_copy(update={"findings": tuple(sorted(codes)), "verdict": verdict})
 
 
