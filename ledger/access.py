@@ -108,9 +108,13 @@ def default_operator(entity: Entity) -> int | None:
 
 @contextmanager
 def locked_installation() -> Iterator[None]:
-    """Every entity's lock, after one that orders the installation's chain while there is none.
+    """For a change that spans entities, or belongs to none: every entity's lock, in one order.
 
-    Take it before any entity's lock, never inside one.
+    Take it before any entity's lock, never inside one. Its advisory lock comes first, since there
+    may be no entity's row to wait on yet.
+
+    `audit.lock_installation` is another lock, and must stay so. That one comes after entities'
+    locks, as in a key's rotation, which would otherwise deadlock with whoever is waiting here.
     """
     with transaction.atomic():
         if connection.vendor == "postgresql":  # SQLite's BEGIN IMMEDIATE has locked everything
