@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
-from types import FrameType, TracebackType
+from types import TracebackType
 from typing import Self
 
 from django.conf import settings
@@ -35,7 +35,7 @@ class Processes:
 
     def __enter__(self) -> Self:
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, _interrupt)
+            signal.signal(number, signal.default_int_handler)
         return self
 
     def __exit__(
@@ -123,7 +123,3 @@ def require_port(wanted: int) -> int:
     if (port := free_port(wanted)) is None:
         raise CommandError(f"Port {wanted} is not free. Choose another with --port.")
     return port
-
-
-def _interrupt(number: int, frame: FrameType | None) -> None:
-    raise KeyboardInterrupt

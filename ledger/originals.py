@@ -8,11 +8,11 @@ from uuid import UUID
 from django.db.models import QuerySet, Sum
 
 from ledger import money
-from ledger.approvals import Failure
 from ledger.command import Command
 from ledger.compare import fingerprint
 from ledger.erp.records import ErpBill
 from ledger.models import Operation
+from ledger.refusals import Failure
 from ledger.states import HOLDS_KEY, WRITTEN, State
 from ledger.writing.history import history
 

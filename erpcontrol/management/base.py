@@ -4,6 +4,7 @@ from argparse import ArgumentTypeError
 from typing import Any
 
 from django.conf import settings
+from django.contrib.auth.models import User
 from django.core.management import call_command
 from django.core.management.base import BaseCommand, CommandError
 from django.db import OperationalError
@@ -56,6 +57,12 @@ class ProductionCommand(LedgerCommand):
             raise CommandError("This runs only in production. Outside it, use `erpcontrol serve`.")
         self.migrate()
         preflight.require_no_demo_users()
+
+
+def user_named(username: str) -> User:
+    if user := User.objects.filter(username=username).first():
+        return user
+    raise CommandError(f"There is no user {username}.")
 
 
 def positive(text: str) -> int:

@@ -3,8 +3,9 @@
 from base64 import urlsafe_b64encode
 
 from cryptography.fernet import Fernet, MultiFernet
-from django.conf import settings
 from django.utils.crypto import salted_hmac
+
+from ledger import keyring
 
 
 def seal(secret: str) -> str:
@@ -18,8 +19,7 @@ def unseal(sealed: str) -> str:
 
 def _keys() -> MultiFernet:
     # Not SECRET_KEY, which may be replaced at any time at the cost of signing people out.
-    keys = (settings.SIGNING_KEY, settings.NEXT_SIGNING_KEY, *settings.RETIRED_SIGNING_KEYS)
-    return MultiFernet([_derived(key) for key in keys if key])
+    return MultiFernet([_derived(key) for key in keyring.held().values()])
 
 
 def _derived(key: str) -> Fernet:

@@ -41,6 +41,7 @@ def _days(value: Any) -> Any:
 
 
 Code = Annotated[str, Field(pattern=r"^\w[\w.-]*$", max_length=64)]
+AlertMinutes = Annotated[int, Field(ge=1, le=60 * 24 * 30)]
 Days = Annotated[int, Field(ge=1, le=36_600)]
 
 

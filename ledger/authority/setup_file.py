@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from ledger.authority.grants import LAST_DAY
-from ledger.authority.profile import Code, Profile, none_if_false
+from ledger.authority.profile import AlertMinutes, Code, Profile, none_if_false
 from ledger.erp import adapters
 from ledger.erp.port import Settings
 from ledger.models import Mode, Role
@@ -47,7 +47,7 @@ class EntitySetup(Profile):
     policy: Annotated[Rules, BeforeValidator(_nones)] = Rules()
     reason: str = REASON  # for the policy and the mode
     operator: Username | None = None
-    alert_minutes: Annotated[int, Field(ge=1, le=60 * 24 * 30)] = 60
+    alert_minutes: AlertMinutes = 60
 
 
 class GrantSetup(Value):

@@ -7,7 +7,7 @@ from uuid import UUID, uuid4
 from ledger.erp.port import Unreadable
 from ledger.erp.records import ErpBill, LineKey, Order, OrderLine
 from ledger.models import Entity
-from ledger.operations import siblings
+from ledger.orders import siblings
 from ledger.values import plain
 from ledger.writing import turns
 from reviews.intake.lookup import Found, patiently

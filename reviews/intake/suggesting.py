@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from decimal import Decimal
 from fractions import Fraction
+from itertools import pairwise
 
 from ledger.erp.records import LineKey
 from reviews.intake.lookup import Found, squashed
@@ -25,7 +26,7 @@ def suggest(sheet: Sheet, found: Found) -> None:
         found.vendor, sheet.header.suggested = found.likely
         sheet.header.typed["vendor"], found.choices = found.vendor.id, []
     _pair(sheet.lines, found)
-    for above, line in zip(sheet.lines, sheet.lines[1:], strict=False):
+    for above, line in pairwise(sheet.lines):
         if line.origin == above.origin + CHARGE and above["order_line"] and _is_open(line):
             _fill(line, (above["order"], above["order_line"]), ABOVE)
 

@@ -105,14 +105,13 @@ class Reading:
     flags: tuple[Flag, ...] = ()
     format: str = ""  # "ubl", "cii", "hybrid", "pdf" or "image"
     pages: tuple[Page, ...] = ()
+    signs_reversed: bool = False  # it is written as an invoice with a negative total
 
     @property
     def suggested(self) -> bool:
         """Whether a model gave any of it."""
         parts = (self.fields, *(line.fields for line in self.lines))
         return any(stated.suggested_by for part in parts for stated in part.values())
-
-    signs_reversed: bool = False  # it is written as an invoice with a negative total
 
 
 def present(**fields: Stated | None) -> Fields:

@@ -1,10 +1,7 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.contrib.auth.models import User
-from django.core.management.base import CommandError
-
-from erpcontrol.management.base import LedgerCommand
+from erpcontrol.management.base import LedgerCommand, user_named
 from erpcontrol.signin import factors
 
 
@@ -17,7 +14,5 @@ class Command(LedgerCommand):
 
     def handle(self, *args: Any, username: str, reason: str, **options: Any) -> None:
         self.migrate()
-        if (user := User.objects.filter(username=username).first()) is None:
-            raise CommandError(f"There is no user {username}.")
-        factors.reset(user, self.actor, reason)
+        factors.reset(user_named(username), self.actor, reason)
         self.stdout.write(f"{username} can now sign in without a code, and set up a new app.")

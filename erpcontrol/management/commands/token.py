@@ -2,10 +2,9 @@ import datetime as dt
 from argparse import ArgumentParser, ArgumentTypeError
 from typing import Any
 
-from django.contrib.auth.models import User
 from django.core.management.base import CommandError
 
-from erpcontrol.management.base import LedgerCommand
+from erpcontrol.management.base import LedgerCommand, user_named
 from ledger.authority import tokens
 
 
@@ -26,7 +25,7 @@ class Command(LedgerCommand):
     def handle(self, *args: Any, action: str, name: str, **options: Any) -> None:
         self.migrate()
         if action == "create":
-            owner = _user(options["owner"]) if options["owner"] else None
+            owner = user_named(options["owner"]) if options["owner"] else None
             _, secret = tokens.create(
                 name, options["entity"], owner, self.actor, options["last_day"]
             )
@@ -35,13 +34,6 @@ class Command(LedgerCommand):
             self.stdout.write(f"Revoked {count}.")
         else:
             raise CommandError(f"No token in use is named {name}.")
-
-
-def _user(username: str) -> User:
-    try:
-        return User.objects.get(username=username)
-    except User.DoesNotExist:
-        raise CommandError(f"There is no user {username}.") from None
 
 
 def _day(text: str) -> dt.date:

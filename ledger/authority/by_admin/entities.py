@@ -8,7 +8,7 @@ from pydantic import Field
 from ledger import access
 from ledger.authority import admins, entities, grants, modes
 from ledger.authority.by_admin.acting import acting
-from ledger.authority.profile import Profile
+from ledger.authority.profile import AlertMinutes, Profile
 from ledger.contract import reports
 from ledger.models import Destination, Entity, Mode, Role
 from ledger.policy import Rules
@@ -19,7 +19,7 @@ class Details(Profile):
     name: Annotated[str, Field(max_length=200)] = ""
     destination: str | None = None  # left as it is, if None
     operator: str | None = None
-    alert_minutes: Annotated[int, Field(ge=1, le=60 * 24 * 30)] = 60
+    alert_minutes: AlertMinutes = 60
 
 
 def create(admin: User, code: str, details: Details) -> Entity:
