@@ -47,8 +47,8 @@ def test_no_words_get_out_of_their_string(words):
     reply = {"name": {"untrusted": words}, "next": "Wait."}
     text = marking.as_text(reply)
     assert json.loads(text) == reply
-    assert text.isprintable() and not set(text) & set("<>`")
+    assert text.isprintable() and not set(text) & set("<>") and "``" not in text
 
 
 def test_names_in_any_script_stay_readable():
-    assert marking.as_text({"a": "Müller 株式会社"}) == '{"a":"Müller 株式会社"}'
+    assert marking.as_text({"a": "`Müller` 株式会社"}) == '{"a":"`Müller` 株式会社"}'
