@@ -7,7 +7,6 @@ from uuid import UUID
 
 from ninja import Form, Router, Schema, Status, UploadedFile
 from ninja.params.functions import File
-from reviews.intake.reading import Fields
 
 from erpcontrol.api import advice, idempotency, scope
 from erpcontrol.api.fields import TokenRequest, in_path, is_settled, next_step, said, untrusted
@@ -22,6 +21,7 @@ from reviews.invoice import Name
 from reviews.models import Document
 from reviews.models.inbox import Stage
 from reviews.readers import stored
+from reviews.readers.reading import Fields
 
 router = Router(tags=["Documents"])
 

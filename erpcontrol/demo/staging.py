@@ -17,10 +17,11 @@ from ledger.models import Entity, Role, Token
 from ledger.refusals import Refusal
 from reviews.correspondence.attaching import attach
 from reviews.inbox import readings
-from reviews.intake import documents, formats
+from reviews.intake import documents
 from reviews.invoice import Invoice
 from reviews.models import Document
 from reviews.proposing import propose
+from reviews.readers import formats
 
 DESTINATION = "sandbox"
 ENTITIES = {"US01": "Larkfield Machines Inc.", "DE01": "Beispiel Maschinenbau GmbH"}

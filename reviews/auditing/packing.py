@@ -12,8 +12,8 @@ from ledger.refusals import Conflict, Refusal
 from reviews.auditing import archive, checks, collecting, manifest
 from reviews.auditing.contents import MANIFEST, Broken, Contents, Files, as_file, sha256
 from reviews.intake.documents import content_of, purged_at
-from reviews.intake.reading import NotReadable
 from reviews.models import Case, Document
+from reviews.readers.reading import NotReadable
 
 
 def package(user: User, case: Case) -> bytes:
