@@ -64,7 +64,10 @@ def _append(chain: str, after: tuple[int, str], key: str, entries: Sequence[Entr
 
 
 def lock_installation() -> None:
-    """Orders the chain that has no entity's row to lock. On SQLite, the transaction does."""
+    """Orders the chain that has no entity's row to lock. On SQLite, the transaction does.
+
+    Taken after entities' locks, so it cannot be `access.locked_installation`'s, which comes first.
+    """
     if connection.vendor == "postgresql":
         with connection.cursor() as cursor:
             cursor.execute("SELECT pg_advisory_xact_lock(%s)", [INSTALLATION_LOCK])

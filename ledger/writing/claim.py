@@ -104,7 +104,7 @@ def _as_read(operations: Sequence[Operation]) -> set[Operation]:
 
 
 def _adopt(entity: Entity, bid: Bid, now: dt.datetime) -> None:
-    operation, _, reads = bid
+    operation, reads = bid.operation, bid.reads
     record(operation, now, Lookup(bills=tuple(reads.own)))
     update(operation, write_key=reads.own[0].write_key or reads.write_key)
     presume_sent(entity, operation, "The ERP already holds this operation's bill.")
@@ -132,7 +132,7 @@ def _record_attempts(
     attempts = {bid.operation: _next_send(entity, bid, now) for bid in bids}
     Attempt.objects.bulk_create(attempts.values())
     moves = []
-    for operation, _, reads in bids:
+    for operation, _, reads, _ in bids:
         attempt = attempts[operation]
         facts = {"attempt_count": attempt.number, "due_at": attempt.deadline + LEASE_GRACE}
         moves.append(Move(operation, State.DISPATCHING, facts | {"write_key": reads.write_key}))
@@ -141,7 +141,7 @@ def _record_attempts(
 
 
 def _next_send(entity: Entity, bid: Bid, now: dt.datetime) -> Attempt:
-    operation, _, reads = bid
+    operation, reads = bid.operation, bid.reads
     if operation.state == State.DRAFTED:
         return _attempt(entity, operation, "post", now)
     command, before = operation.command, turns.unexplained(reads.orders, reads.others)

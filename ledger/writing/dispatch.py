@@ -8,8 +8,11 @@ operation has a call of its own, and the database, where those that arrive toget
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
+
+from django.db import Error
 
 from ledger import clock
 from ledger.compare import differences
@@ -28,6 +31,7 @@ from ledger.writing.relay import Relay
 
 logger = logging.getLogger(__name__)
 
+FRESH_SECONDS = 10  # how long finished reads may wait for their batch, or for the entity's lock
 THROTTLE_SECONDS = 2  # the pause after a write that never started, unless the ERP names one
 
 
@@ -62,8 +66,10 @@ def discard(operation: Operation) -> None:
     """Removes one of the operation's own drafts. Like any write, it is settled by reading."""
     lookup.look_up(operation)
     if draft := next((bill for bill in history(operation).live_bills() if bill.draft), None):
+        ends = _soonest_end(operation)
         if attempt := claim.claim_discard(operation):
-            _send_at_once(Relay(), [_Claimed(operation, attempt, lambda erp: erp.discard(draft))])
+            claimed = _Claimed(operation, attempt, lambda erp: erp.discard(draft))
+            _send_at_once(Relay(), [claimed], ends)
     else:
         claim.hold_back(operation, claim.NO_DRAFT)
         conclude(operation)
@@ -94,20 +100,16 @@ def _read(asked: _Turn) -> Bid | _Silence:
     operation, entity = asked.operation, asked.operation.entity
     try:
         with slots.reading(entity.destination):
-            return Bid(operation, asked.turn, read_again(operation, entity.reader()))
+            reads = read_again(operation, entity.reader())
+            return Bid(operation, asked.turn, reads, stale_at=ends_after(FRESH_SECONDS))
     except Unreadable as error:
         return _Silence(operation, error)
 
 
 def _claim(relay: Relay, answers: list[Bid | _Silence]) -> None:
     bids = [answer for answer in answers if isinstance(answer, Bid) and not _overtaken(answer)]
-    won = claim.claim_all(bids) if bids else {}
-    claimed = [
-        _Claimed(operation, attempt, partial(_write, operation, attempt, reads))
-        for operation, _, reads in bids
-        if (attempt := won.get(operation))
-    ]
-    _send_at_once(relay, claimed)
+    if bids:
+        _claim_and_send(relay, bids)
     for answer in answers:
         if isinstance(answer, _Silence):
             slots.rest(answer.operation.entity.destination, answer.error.retry_after)
@@ -117,9 +119,26 @@ def _claim(relay: Relay, answers: list[Bid | _Silence]) -> None:
             reconcile(answer.operation, thorough=True)
 
 
+def _claim_and_send(relay: Relay, bids: Sequence[Bid]) -> None:
+    relay.require_open()  # a worker that is being torn down must claim nothing
+    ends = _soonest_end(bids[0].operation)
+    won = claim.claim_all(bids)
+    claimed = [
+        _Claimed(bid.operation, attempt, partial(_write, bid.operation, attempt, bid.reads))
+        for bid in bids
+        if (attempt := won.get(bid.operation))
+    ]
+    _send_at_once(relay, claimed, ends)
+
+
+def _soonest_end(operation: Operation) -> float:
+    """No claim that is made after this call runs out before then."""
+    return ends_after(operation.entity.destination.settings.timeout_seconds)
+
+
 def _overtaken(bid: Bid) -> bool:
     """The reads show that the step about to be taken is no longer the next one."""
-    operation, _, reads = bid
+    operation, reads = bid.operation, bid.reads
     if operation.state != State.DRAFTED:
         return operation.state == State.UNKNOWN and bool(reads.own)
     live = [bill for bill in reads.own if not bill.void]
@@ -145,10 +164,14 @@ def _write(operation: Operation, attempt: Attempt, reads: Reads, erp: Writer) ->
     return erp.create(write)
 
 
-def _send_at_once(relay: Relay, claimed: Sequence[_Claimed]) -> None:
-    if claimed:
+def _send_at_once(relay: Relay, claimed: Sequence[_Claimed], ends: float) -> None:
+    if not claimed:
+        return
+    # The database's clock runs on while this machine sleeps. But to fail here would strand them.
+    with suppress(Error):
         left = min(each.attempt.deadline for each in claimed) - clock.now()
-        relay.start(partial(_send, ends=ends_after(left.total_seconds())), claimed, then=_observe)
+        ends = ends_after(left.total_seconds())
+    relay.start(partial(_send, ends=ends), claimed, then=_observe)
 
 
 def _send(claimed: _Claimed, ends: float) -> _Replied:
@@ -165,7 +188,12 @@ def _send(claimed: _Claimed, ends: float) -> _Replied:
 
 
 def _observe(relay: Relay, replies: list[_Replied]) -> None:
-    _keep(replies)  # first, so that a crash below keeps them
+    try:
+        _keep(replies)  # first, so that a crash below keeps them
+    except Error:
+        if len(replies) == 1:
+            raise
+        return relay.singly(_observe, replies)  # one that cannot be stored must not lose the rest
     pause = max(_pause(each.reply) for each in replies)
     slots.rest(replies[0].operation.entity.destination, pause, "send")
     # Either claim needs a read that agrees. Doubt is left to reconciliation.

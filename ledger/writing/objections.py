@@ -1,6 +1,7 @@
 """Rules 3 to 5 at the moment of the claim: all that can stand against a send."""
 
 import datetime as dt
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from django.db.models import Q
 
 from ledger import approvals
 from ledger.command import Step
+from ledger.erp.deadline import ends_after
 from ledger.models import Entity, Event, Mode, Operation
 from ledger.orders import siblings_of_each
 from ledger.refusals import Failure
@@ -27,6 +29,7 @@ class Wait:
 PAUSED = Wait("New writes are paused for this entity.")
 ORDER_BUSY = Wait("Another write on the same order has to settle first.")
 ORDER_LAGS = Wait("The order has to show the last bill written to it first.")
+READS_STALE = Wait("The ERP has to be read again first: the worker was held up.")
 STEP_OPEN = Wait("An earlier step has to be confirmed first.")
 CANCELLED = Failure("cancelled", "Someone asked to cancel it.")
 
@@ -37,6 +40,7 @@ class Bid(NamedTuple):
     operation: Operation
     turn: int
     reads: Reads
+    stale_at: float = math.inf  # as `ends_after` gives it
 
 
 class Objections:
@@ -53,14 +57,15 @@ class Objections:
         self._orders_taken: set[str] = set()
 
     def first(self, bid: Bid) -> Wait | Failure | None:
-        return next(self._to(*bid), None)
+        return next(self._to(bid), None)
 
     def take_orders(self, operation: Operation) -> None:
         """The records were read before this one came to hold its orders."""
         self._orders_taken.update(operation.command.bill.orders)
 
-    def _to(self, operation: Operation, turn: int, reads: Reads) -> Iterator[Wait | Failure]:
+    def _to(self, bid: Bid) -> Iterator[Wait | Failure]:
         """The reads are judged last, once they are known to be current."""
+        operation, turn, reads, stale_at = bid
         yield from self._authority(operation)
         yield from self._earlier_tries(operation)
         yield from _steps(operation)
@@ -69,6 +74,8 @@ class Objections:
             yield ORDER_BUSY
         if turns.unshown(self._entity, others, reads.orders, [*reads.others, *reads.own]):
             yield ORDER_LAGS
+        if ends_after(0) >= stale_at:
+            yield READS_STALE
         yield from changed(operation, reads, self._twins)
 
     def _authority(self, operation: Operation) -> Iterator[Wait | Failure]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from django.db.models import Q
 
 from ledger import keys, originals
-from ledger.approvals import Failure
 from ledger.bill import Coding
 from ledger.command import Command
 from ledger.erp.port import Reader, Stamp
@@ -14,6 +13,7 @@ from ledger.erp.records import ErpBill, Order, Receipt, Vendor, order_lines, rec
 from ledger.keys import Header
 from ledger.models import Operation
 from ledger.pins import pins
+from ledger.refusals import Failure
 from ledger.states import HOLDS_KEY, State
 from ledger.values import plain
 from ledger.writing import relay

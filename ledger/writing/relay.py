@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from contextvars import copy_context
-from functools import cache
+from functools import cache, partial
 from typing import Any, Protocol, TypeVar
 
 from django.db import connections
@@ -45,6 +45,13 @@ class Relay:
         if jobs:
             then(self, [call(job) for job in jobs])
 
+    def singly(self, then: Then[J], results: Sequence[J]) -> None:
+        for result in results:
+            then(self, [result])
+
+    def require_open(self) -> None:
+        """Raises `RuntimeError` if calls can no longer be started."""
+
 
 class ConcurrentRelay(Relay):
     def __init__(self) -> None:
@@ -54,7 +61,15 @@ class ConcurrentRelay(Relay):
     def start(self, call: Callable[[J], R], jobs: Sequence[J], then: Then[R]) -> None:
         for job in jobs:
             with about(job.operation.id):  # for what the call logs
-                self._calls[threads().submit(copy_context().run, call, job)] = job.operation, then
+                self._calls[submit(partial(copy_context().run, call, job))] = job.operation, then
+
+    def singly(self, then: Then[J], results: Sequence[J]) -> None:
+        for result in results:
+            with self.guarding([result.operation]):
+                then(self, [result])
+
+    def require_open(self) -> None:
+        threads().submit(int)
 
     def run(self) -> Iterator[set[Operation]]:
         """Until every call has ended. After each round, the operations that are still under way."""
@@ -83,6 +98,24 @@ class ConcurrentRelay(Relay):
 def threads() -> Executor:
     """With no limit, so that a claimed write never queues. The destinations' slots bound them."""
     return ThreadPoolExecutor(sys.maxsize, _THREAD_NAME)
+
+
+def submit(call: Callable[[], R]) -> Future[R]:
+    """If no thread can be had, the call is made here: late is better than claimed and unsent."""
+    future, first = Future[R](), threading.Lock()
+
+    def once() -> None:  # an executor that could not start a thread has queued it all the same
+        if first.acquire(blocking=False):
+            try:
+                future.set_result(call())
+            except BaseException as error:  # noqa: BLE001 - raised again by `result`
+                future.set_exception(error)
+
+    try:
+        threads().submit(once)
+    except RuntimeError:
+        once()
+    return future
 
 
 def ended(calls: Sequence[Future[Any]]) -> list[Future[Any]]:

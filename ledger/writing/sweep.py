@@ -105,5 +105,7 @@ def _work_together(operations: Sequence[Operation], held: slots.Held) -> None:
         with relay.guarding([]):
             if under_way and held.release(keeping={operation.id for operation in under_way}):
                 waking.pass_on(operations[0].entity.destination, "send")
+    if relay.failed:
+        held.release()  # else their messages would find no slot, and they would be batched again
     for operation in relay.failed:
         wake(operation.id)  # alone, so that one bad row cannot keep failing its batch

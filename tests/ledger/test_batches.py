@@ -1,9 +1,10 @@
 """Operations that share a claim keep every rule that holds for one."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from django.db import connection
+from django.db import OperationalError, connection
 from django.test.utils import CaptureQueriesContext
 
 from ledger import clock, wake
@@ -172,6 +173,80 @@ def test_a_row_that_breaks_the_claim_leaves_the_rest_to_go_alone(world, monkeypa
     assert (world.erp.posts(), Operation.objects.filter(due_at__lte=clock.now()).count()) == (0, 2)
     world.work()
     assert [world.outcome(each) for each in operations] == [("ready", 0, 1), ("confirmed", 1, 1)]
+
+
+def test_those_of_a_broken_batch_find_their_slots_free(world, monkeypatch):
+    operations, held = backlog(world, 2), []
+    busy = Slot.objects.filter(operation__isnull=False)
+    monkeypatch.setattr(dispatch, "_may_try", lambda _: 1 / 0)
+    monkeypatch.setattr(sweep, "wake", lambda _: held.append(busy.count()))
+    together(operations)
+    assert (held, states(operations)) == ([0, 0], ["ready"] * 2)
+
+
+def test_reads_that_waited_too_long_are_made_again(world, monkeypatch):
+    operations = backlog(world, 2)
+    with monkeypatch.context() as held_up:
+        held_up.setattr(dispatch, "FRESH_SECONDS", 0)
+        together(operations)
+    assert [world.outcome(each) for each in operations] == [("ready", 0, 0)] * 2
+    world.work_for(rounds=3)
+    assert [world.outcome(each) for each in operations] == [("confirmed", 1, 2)] * 2
+
+
+def test_a_worker_that_is_torn_down_claims_nothing(world, monkeypatch, one_wave):
+    operations, threads, ended = backlog(world, 2), ThreadPoolExecutor(), relay.ended
+    monkeypatch.setattr(relay, "threads", lambda: threads)
+    monkeypatch.setattr(relay, "ended", lambda calls: (threads.shutdown(), ended(calls))[1])
+    together(operations)
+    assert [world.outcome(each) for each in operations] == [("ready", 0, 0)] * 2
+
+
+@pytest.mark.parametrize("queued", [False, True])
+def test_with_no_thread_to_be_had_each_is_still_sent_once(world, monkeypatch, one_wave, queued):
+    operations, submit = backlog(world, 2), relay.threads().submit
+
+    def refuse(call):
+        if queued:
+            submit(call).result()
+        raise RuntimeError("can't start new thread")
+
+    before_the_claim(monkeypatch, lambda: monkeypatch.setattr(relay.threads(), "submit", refuse))
+    together(operations)
+    assert [world.outcome(each) for each in operations] == [("confirmed", 1, 2)] * 2
+
+
+def test_a_query_that_fails_after_the_claim_strands_nothing(world, monkeypatch, one_wave):
+    operations, send, now = backlog(world, 2), dispatch._send_at_once, clock.now
+
+    def fail_once():
+        monkeypatch.setattr(clock, "now", now)
+        raise OperationalError
+
+    def without_a_clock(*arguments):
+        monkeypatch.setattr(clock, "now", fail_once)
+        send(*arguments)
+
+    monkeypatch.setattr(dispatch, "_send_at_once", without_a_clock)
+    together(operations)
+    assert [world.outcome(each) for each in operations] == [("confirmed", 1, 2)] * 2
+
+
+def test_a_reply_that_cannot_be_stored_loses_no_other(world, monkeypatch, one_wave):
+    bad, _ = operations = backlog(world, 2)
+    keep = dispatch._keep
+
+    def fussy(replies):
+        if any(each.operation == bad for each in replies):
+            raise OperationalError
+        keep(replies)
+
+    monkeypatch.setattr(dispatch, "_keep", fussy)
+    together(operations)
+    assert [world.outcome(each) for each in operations] == [
+        ("dispatching", 1, 2),
+        ("confirmed", 1, 2),
+    ]
 
 
 def test_a_crash_after_the_sends_leaves_them_to_be_read_back(world, monkeypatch, one_wave):

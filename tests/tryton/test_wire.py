@@ -3,6 +3,7 @@
 import base64
 import json
 import secrets
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -140,6 +141,21 @@ def test_readers_share_one_session_and_each_write_has_its_own(mock):
     assert mock.calls.count(LOGIN) == 1
     void(mock.url)
     assert (mock.calls.count(LOGIN), mock.calls[-1]) == (2, "common.db.logout")
+
+
+def test_writes_log_in_together_once_the_password_is_accepted(mock, monkeypatch):
+    monkeypatch.setattr("ledger.erp.tryton.session.ACCEPTED_LOGIN_SECONDS", 600)
+    connect(mock.url).reader.vendor("V")
+    all_there, forward = threading.Barrier(3), mock.forward
+
+    def held_for_the_others(path, headers, body):
+        if json.loads(body)["method"] == LOGIN:
+            all_there.wait(30)
+        return forward(path, headers, body)
+
+    monkeypatch.setattr(mock, "forward", held_for_the_others)
+    with ThreadPoolExecutor(3) as threads:
+        assert [reply.outcome for reply in threads.map(void, [mock.url] * 3)] == ["done"] * 3
 
 
 def test_reader_logs_in_again_once(mock):

@@ -32,7 +32,7 @@ def surroundings(agenda: Agenda, stage: SimulatedStage, random: Random) -> Itera
         "ledger.erp.http.client": lambda: client,
         "ledger.operations.jitter": random,
         "ledger.wake.send": stage.send,
-        "ledger.writing.relay.threads": lambda: threads,
+        "ledger.writing.relay.submit": threads.submit,
         "ledger.writing.relay.ended": threads.ended,
     }
     with ExitStack() as patches:

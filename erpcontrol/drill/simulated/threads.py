@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from functools import partial
 from random import Random
 from typing import Any
 
@@ -12,9 +11,9 @@ class Threads:
         self._random = random
         self._unmade: dict[Future[Any], Callable[[], object]] = {}
 
-    def submit(self, call: Callable[..., object], *arguments: object) -> Future[Any]:
+    def submit(self, call: Callable[[], object]) -> Future[Any]:
         future: Future[Any] = Future()
-        self._unmade[future] = partial(call, *arguments)
+        self._unmade[future] = call
         return future
 
     def ended(self, calls: Sequence[Future[Any]]) -> list[Future[Any]]:

@@ -18,6 +18,7 @@ from ledger.erp.tryton.settings import TrytonSettings
 # Six failures within this long lock the user out, right password or not, and every further try
 # extends the lock. So a refused password is not offered again until Tryton has forgotten it.
 REFUSED_LOGIN_SECONDS = 300
+ACCEPTED_LOGIN_SECONDS = 1  # for so long after one, logins need not take turns
 LOGOUT_SECONDS = 2  # tidiness must not hold up a reply that is already known
 LOGIN_REFUSALS = {
     401: "Tryton refused the login or password of {login}.",
@@ -44,6 +45,7 @@ class _Login:
     shared: Session | None = None
     refusal: str = ""
     refused_until: float = 0
+    trusted_until: float = 0
 
 
 _logins: dict[tuple[str, str, bytes], _Login] = {}
@@ -65,7 +67,8 @@ def fresh(settings: TrytonSettings) -> Iterator[Session]:
     """Tryton will not post for a session that has been idle, and a write is never sent twice."""
     login = _known(settings)
     with _turn(settings, login):
-        session = _log_in(settings, login)
+        session = None if time.monotonic() < login.trusted_until else _log_in(settings, login)
+    session = session or _log_in(settings, login)  # a batch's writes must not queue for this
     try:
         yield session
     finally:  # Tryton keeps a session for a month, and goes through a user's on every call
@@ -101,6 +104,7 @@ def _log_in(settings: TrytonSettings, login: _Login) -> Session:
         raise Unreadable(login.refusal)
     match wire.result(answer, request_id):
         case [int(user), str(token), *_]:
+            login.trusted_until = time.monotonic() + ACCEPTED_LOGIN_SECONDS
             credentials = base64.b64encode(f"{settings.login}:{user}:{token}".encode()).decode()
             return Session(f"Session {credentials}", (credentials, token, password))
     raise Unreadable("Tryton's reply to the login holds no session.")

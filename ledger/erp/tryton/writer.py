@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ledger.erp import http
-from ledger.erp.obstacles import Obstacle
+from ledger.erp.obstacles import Obstacle, not_started
 from ledger.erp.port import Reply, Unreadable, Write
 from ledger.erp.records import ErpBill
 from ledger.erp.tryton import accounts, bills, drafts, marks, plan, session, twins, wire
@@ -58,7 +58,7 @@ class TrytonWriter:
             except Obstacle as obstacle:
                 return obstacle.as_reply()
             except Unreadable as silence:
-                return Reply(outcome="not_started", message=str(silence))
+                return not_started(silence)
             reply = _send(books, own, call)
             if reply.outcome == "done":
                 _delete_emptied_drafts(books, own)

@@ -216,10 +216,10 @@ def test_cancel_before_the_claim(world, operator):
 def test_cancel_after_the_claim_is_a_wish(world, operator, monkeypatch, fault, ending):
     send = dispatch._send_at_once
 
-    def cancelled_first(relay, claimed):
+    def cancelled_first(relay, claimed, ends):
         if claimed:
             handling.cancel(operator, operation, "Wrong supplier.")
-        return send(relay, claimed)
+        return send(relay, claimed, ends)
 
     monkeypatch.setattr(dispatch, "_send_at_once", cancelled_first)
     world.erp.inject(fault)
