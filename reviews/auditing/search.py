@@ -7,7 +7,7 @@ from string import Formatter
 from uuid import UUID
 
 from django.db import connection
-from django.db.models import Q, TextField
+from django.db.models import Exists, OuterRef, Q, QuerySet, TextField
 from django.db.models.expressions import RawSQL
 from django.db.models.lookups import Contains, Regex
 
@@ -40,7 +40,9 @@ def matching(word: str, chains: list[str]) -> Q:
     """All that the page shows of an event is searched, and the ids and digests behind it."""
     if _ID.fullmatch(word.lower()):
         return _with_id(UUID(word))
-    return _about_invoice(word, chains) | Q(name__in=_names(word)) | _in_data(word) | _by_id(word)
+    # Asked of each event's own case: a short word would have half of all cases listed first.
+    its_case = Exists(_cases(word, chains).filter(pk=OuterRef("case_id")))
+    return Q(its_case) | Q(name__in=_names(word)) | _in_data(word) | _by_id(word)
 
 
 def ways(word: str, chains: list[str]) -> list[Q]:
@@ -51,7 +53,7 @@ def ways(word: str, chains: list[str]) -> list[Q]:
         return [_with_id(UUID(word))]
     names = set(_names(word))
     found = [
-        _about_invoice(word, chains),
+        Q(case_id__in=_cases(word, chains).values("pk")),
         Q(name__in=names.intersection(USUAL)),
         Q(name__in=names.difference(USUAL)),
         _in_indexed_text(word) & Q(Recheck(_in_data(word))),
@@ -100,11 +102,10 @@ def _of_cases_with_id(start: str) -> Q:
     return Q(case_id__in=cases.union(operations, proposals, all=True))
 
 
-def _about_invoice(word: str, chains: list[str]) -> Q:
+def _cases(word: str, chains: list[str]) -> QuerySet[Case]:
     named = Recheck(_containing(word, ["invoice", "vendor", "vendor_name"]))
     known_as = Q(named, searchable__contains=folded(word)) | _containing(word, ["formerly"])
-    cases = Case.objects.filter(known_as | Q(loose_number=loose_number(word)), entity__in=chains)
-    return Q(case_id__in=cases.values("pk"))
+    return Case.objects.filter(known_as | Q(loose_number=loose_number(word)), entity__in=chains)
 
 
 def _names(word: str) -> list[str]:

@@ -18,7 +18,7 @@ from reviews.models.cases import DUE, NEEDS_A_PERSON, folded
 from reviews.workbench.tabs import DEFAULT, Tab, tabs, whose_turn
 
 MAX_WORDS = 12
-FEW = 50  # so many results are searched for once, and not again for each count
+FEW = 500  # so many results are searched for once, and not again for each count
 # Amounts in different currencies do not compare, so each currency's stand together.
 SORTS = {"age": ("created_at",), "due": ("due",), "amount": ("currency", "total")}
 
