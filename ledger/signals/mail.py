@@ -32,23 +32,20 @@ LEASE = dt.timedelta(minutes=5)
 def send_alerts() -> None:
     now = clock.now()
     entities = list(Entity.objects.all())
-    if not count_owed(entities, now):
+    owing = count_owed(entities, now)
+    if not (entities := [each for each in entities if owing[each.code] and _operators(each.code)]):
         return
     with slots.alone("mail", LEASE) as ours:
-        nobody: set[str] = set()  # entities where no operator has an address
         for alert in owed(entities, now) if ours else ():  # again, now that nobody else can
-            if alert.entity in nobody:
-                continue
             with about(alert.operation):
-                if not (addresses := _addresses(alert)):
-                    _warn_once(alert.entity)
-                    nobody.add(alert.entity)
-                elif clock.now() > now + ROUND or not _send(alert, addresses):
+                if clock.now() > now + ROUND or not _send(alert):
                     return
 
 
-def _send(alert: Alert, addresses: list[str]) -> bool:
+def _send(alert: Alert) -> bool:
     """False if the server is down, and the rest should wait for the next round too."""
+    if not (addresses := _addresses(alert)):
+        return True
     try:
         _message(alert, addresses).send()
     except (SMTPRecipientsRefused, SMTPDataError, ValueError) as error:
@@ -64,9 +61,17 @@ def _send(alert: Alert, addresses: list[str]) -> bool:
 
 def _addresses(alert: Alert) -> list[str]:
     """The owner's, while they are an operator and have one. Else every operator's."""
-    grants = Grant.objects.in_force().filter(entity=alert.entity, role=Role.OPERATOR)
-    usable = {user: to for user, to in grants.values_list("user", "user__email") if _valid(to)}
+    usable = _operators(alert.entity)
     return [usable[alert.owner]] if alert.owner in usable else sorted(set(usable.values()))
+
+
+def _operators(entity: str) -> dict[int, str]:
+    """The address of each who has one."""
+    grants = Grant.objects.in_force().filter(entity=entity, role=Role.OPERATOR)
+    usable = {user: to for user, to in grants.values_list("user", "user__email") if _valid(to)}
+    if not usable:
+        _warn_once(entity)
+    return usable
 
 
 def _valid(address: str) -> bool:
