@@ -5,6 +5,7 @@ alike. Its digests and signatures are not computed, so they do not verify, and i
 """
 
 import re
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -157,7 +158,7 @@ def _copy(cursor, model, columns):
         f"FROM plan p, LATERAL (SELECT * FROM {table}_pattern "
         "WHERE specimen = p.specimen OFFSET 0) t"
     )
-    print(f"{cursor.rowcount:>12,} {table}", flush=True)
+    print(f"{cursor.rowcount:>12,} {table}", file=sys.stderr)
     if model._meta.pk.get_internal_type() != "UUIDField":
         sequence = f"pg_get_serial_sequence('{table}', 'id')"
         cursor.execute(f"SELECT setval({sequence}, (SELECT max(n) + 1001 FROM plan) * {IDS})")

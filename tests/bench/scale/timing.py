@@ -1,27 +1,26 @@
-"""Requests each page through all the middleware, at each size in turn, and prints the table."""
+"""Requests each page through all the middleware, at each size in turn. Prints JSON for each."""
 
 import json
 import random
-import statistics
 import sys
 import time
 from collections import defaultdict
+from itertools import product
 from uuid import UUID
 
 from django.contrib.auth.models import User
 from django.db import connection, connections
 from django.test import Client
+from tqdm import tqdm
 
 from ledger import access
 from ledger.models import Operation, Role
 from ledger.signals import written
 from ledger.states import UNRESOLVED
 from reviews.models import Case, Status
-from tests.bench.scale.sizes import SIZES
 from tests.bench.scale.visits import visits
 
 USERS = ("everywhere", "single")
-SLOWEST, STEEPEST = 100, 1.5  # the targets: p95 in ms, and the ratio of the medians
 
 
 class Visitor:
@@ -39,8 +38,8 @@ class Visitor:
         self.rounds = [visits(*_draw(codes, random.Random(n))) for n in range(rounds + 1)]
         self.times, self.queries = defaultdict(list), {}
 
-    def visit(self, name, round_):
-        connections["default"], url, asked = self.database, self.rounds[round_][name], []
+    def visit(self, page, round_):
+        connections["default"], url, asked = self.database, self.rounds[round_][page], []
 
         def counted(execute, *query):
             asked.append(query)
@@ -50,15 +49,10 @@ class Visitor:
         with connection.execute_wrapper(counted):
             status = self.client.get(url).status_code
         if round_:  # the first loads modules and templates
-            self.times[name].append(1000 * (time.perf_counter() - began))
+            self.times[page].append(1000 * (time.perf_counter() - began))
         if status != (302 if url.endswith("next") else 200):
             sys.exit(f"{url} answered {status}.")
-        self.queries[name] = len(asked)
-
-    def figures(self, name):
-        times = self.times[name]
-        p95 = statistics.quantiles(times, n=20, method="inclusive")[-1]
-        return statistics.median(times), p95, self.queries[name]
+        self.queries[page] = len(asked)
 
 
 def _draw(codes, chance):
@@ -75,29 +69,15 @@ def _draw(codes, chance):
 
 def main():
     rounds, only, sizes = int(sys.argv[1]), sys.argv[2], sys.argv[3:]
-    for size in sizes:
-        print(f"{size}: {SIZES[size]}")
-    rows = [row for user in USERS for row in _table(user, sizes, rounds, only)]
-    summary = {
-        "pages": len(rows),
-        "worst_p95_ms": round(max(p95 for _, p95, _ in rows), 1),
-        "worst_ratio": round(max(ratio for *_, ratio in rows), 2),
-        "too_slow": [name for name, p95, _ in rows if p95 >= SLOWEST],
-        "too_steep": [name for name, _, ratio in rows if ratio > STEEPEST],
-    }
-    print(json.dumps(summary))
-
-
-def _table(user, sizes, rounds, only):
-    visitors = [Visitor(size, user, rounds) for size in sizes]
-    heads = "".join(f"{size + ' median':>14}{'p95':>7}{'queries':>8}" for size in sizes)
-    print(f"\n{f'User {user}, in ms':<40}{heads}{'ratio':>7}")
-    for name in (name for name in visitors[0].rounds[0] if only in name):
-        for round_ in range(rounds + 1):  # by turns, so that other load falls on both alike
-            for visitor in visitors:
-                visitor.visit(name, round_)
-        figures = [visitor.figures(name) for visitor in visitors]
-        ratio = figures[-1][0] / figures[0][0]
-        cells = "".join(f"{median:14.1f}{p95:7.1f}{count:8}" for median, p95, count in figures)
-        print(f"{name:<40}{cells}{ratio:7.2f}", flush=True)
-        yield f"{user}: {name}", figures[-1][1], ratio
+    for user in USERS:
+        visitors = {size: Visitor(size, user, rounds) for size in sizes}
+        last = visitors[sizes[-1]]
+        pages = [page for page in last.rounds[0] if only in ": ".join(page)]
+        # By turns, so that a disturbance falls on both sizes, and on few requests of any one page.
+        for round_ in tqdm(range(rounds + 1), f"Pages of user {user}"):
+            for page, visitor in product(pages, visitors.values()):
+                visitor.visit(page, round_)
+        for page in pages:
+            times = {size: visitor.times[page] for size, visitor in visitors.items()}
+            named = {"group": page[0], "name": page[1], "user": user}
+            print(json.dumps(named | {"times": times, "queries": last.queries[page]}))

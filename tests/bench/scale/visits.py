@@ -3,6 +3,7 @@
 import datetime as dt
 from urllib.parse import urlencode
 
+GROUPS = ("queue", "case", "dashboard", "search", "audit")
 SORTS = ("age", "-age", "due", "-due", "amount", "-amount")
 TABS = (
     *("todo", "mine", "unassigned", "waiting", "hold", "done", "all"),
@@ -11,35 +12,44 @@ TABS = (
 
 
 def visits(case, waiting, unresolved):
-    """By name. `case` is a written one from any time, `waiting` an open one."""
+    """By group and name. `case` is a written one from any time, `waiting` an open one."""
     return {
-        **{f"queue, {name}": _url("/cases/", asked) for name, asked in _queue(case, waiting)},
-        "case, written": case.get_absolute_url(),
-        "case, open": waiting.get_absolute_url(),
-        "case, next": f"{waiting.get_absolute_url()}next",
-        **{f"dashboard, {name}": _url("/operations/", asked) for name, asked in _dashboard(case)},
-        "operation, written": case.operation.get_absolute_url(),
-        "operation, unresolved": unresolved.get_absolute_url(),
-        **{f"audit, {name}": _url("/audit/", asked) for name, asked in _audit(case)},
+        **_urls("queue", "/cases/", _queue(case, waiting)),
+        ("case", "written"): case.get_absolute_url(),
+        ("case", "open"): waiting.get_absolute_url(),
+        ("case", "next"): f"{waiting.get_absolute_url()}next",
+        ("case", "operation, written"): case.operation.get_absolute_url(),
+        ("case", "operation, unresolved"): unresolved.get_absolute_url(),
+        **_urls("dashboard", "/operations/", _dashboard(case)),
+        **_urls("search", "/cases/", _queue_searches(case, waiting)),
+        **_urls("search", "/audit/", _audit_searches(case)),
+        **_urls("audit", "/audit/", _audit(case)),
     }
 
 
 def _queue(case, waiting):
     yield from ((f"tab {tab}", {"tab": tab}) for tab in TABS)
-    for tab, one in (("todo", waiting), ("all", case)):
-        asked = {f"sort {sort}": {"sort": sort} for sort in SORTS} | {
+    for tab, one, its_sort in (("todo", waiting, "age"), ("all", case, "-age")):
+        asked = {f"sort {sort}": {"sort": sort} for sort in SORTS if sort != its_sort} | {
             "page 10": {"page": 10},
             "entity": {"entity": one.entity_id},
             "vendor": {"vendor": one.vendor_name},
             "finding": {"finding": "price_variance"},
             "absent finding": {"finding": "freight"},
             "verdict": {"verdict": "hold"},
-            "search number": {"q": one.invoice},
-            "search vendor": {"q": one.vendor_name.split()[0]},
-            "search order": {"q": one.searchable.split()[-1]},
-            "search nothing": {"q": "zebra"},
         }
         yield from ((f"{tab}, {name}", {"tab": tab} | each) for name, each in asked.items())
+
+
+def _queue_searches(case, waiting):
+    for tab, one in (("todo", waiting), ("all", case)):
+        words = {
+            "number": one.invoice,
+            "vendor": one.vendor_name.split()[0],
+            "order": one.searchable.split()[-1],
+            "nothing": "zebra",
+        }
+        yield from ((f"{tab}, {name}", {"tab": tab, "q": q}) for name, q in words.items())
 
 
 def _dashboard(case):
@@ -55,7 +65,10 @@ def _audit(case):
     yield "entity", {"entity": case.entity_id}
     yield "days", {"start": day - dt.timedelta(days=30), "end": day}
     yield from ((kind, {"kind": kind}) for kind in ("operation.", "operation.blocked", "grant."))
-    searches = {
+
+
+def _audit_searches(case):
+    words = {
         "number": case.invoice,
         "vendor": case.vendor_name.split()[0],
         "person": "reviewer",
@@ -65,8 +78,8 @@ def _audit(case):
         "start of a digest": case.digest[:12],
         "nothing": "zebra",
     }
-    yield from ((f"search {name}", {"q": words}) for name, words in searches.items())
+    yield from ((f"trail, {name}", {"q": q}) for name, q in words.items())
 
 
-def _url(path, asked):
-    return f"{path}?{urlencode(asked)}"
+def _urls(group, path, queries):
+    return {(group, name): f"{path}?{urlencode(asked)}" for name, asked in queries}

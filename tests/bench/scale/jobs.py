@@ -1,7 +1,8 @@
-"""What `tests.bench.history` times, in one database. Prints a line of JSON for each job."""
+"""Times periodic work and exports in one database, and rolls each back. Prints JSON for each."""
 
 import datetime as dt
 import json
+import logging
 import statistics
 import sys
 import threading
@@ -17,7 +18,6 @@ from django.conf import settings
 from django.contrib.auth.models import User
 from django.db import connection, transaction
 from django.test import Client
-from django.test.utils import CaptureQueriesContext
 from django.urls import reverse
 
 from erpcontrol import preflight
@@ -34,14 +34,15 @@ from reviews.auditing import live
 from reviews.models import PurgeMark
 from reviews.models.shadow import Bookmark
 
-ROUNDS = 7
+ROUNDS = 5
 SCANNED = 200
 ENTITY = "US07"
-DOWNLOADS = ("audit-export", "operation-export", "access-export", "shadow-export")
+DOWNLOADS = ("audit-export", "operation-export", "access-export")
 
 
 def main():
     only, seconds = sys.argv[1], float(sys.argv[2])
+    logging.disable(logging.WARNING)  # that no operator has an address
     app.loader.import_default_modules()
     with (
         patch("django.db.backends.base.base.BaseDatabaseWrapper.close_if_unusable_or_obsolete"),
@@ -56,7 +57,6 @@ def main():
         for name, job in _exports(seconds).items():
             if only in name:
                 with _rolled_back():
-                    _caught_up(name)
                     print(json.dumps(["Exports", name, _watched(job)]), flush=True)
 
 
@@ -65,7 +65,7 @@ def _periodic():
     entities, web = list(Entity.objects.all()), Client()
     bearer = {"Authorization": f"Bearer {settings.METRICS_TOKEN}"}
     jobs = {name: app.tasks[name].run for name in SECONDS_BETWEEN} | {
-        "hourly counts": written.count,
+        "ledger.count": written.count,
         "/metrics": partial(web.get, "/metrics", headers=bearer),
         "/readyz": partial(web.get, "/readyz"),
         "start-up checks": lambda: (preflight.require_migrated(), preflight.require_key()),
@@ -84,7 +84,7 @@ def _caught_up(name):
     now, entities = clock.now(), list(Entity.objects.all())
     if name in ("/metrics", "dashboard: signals"):
         written.count()
-    elif name in ("reviews.compare", "shadow-export"):
+    elif name == "reviews.compare":
         for entity in entities:
             Bookmark(entity=entity, number=audit.head(entity.code)[0]).save()
     elif name == "reviews.purge":
@@ -111,13 +111,24 @@ def _timed(job):
         began = time.perf_counter()
         job()
         times.append(time.perf_counter() - began)
-    with CaptureQueriesContext(connection) as queries:
-        job()
-    return {"ms": f"{statistics.median(times) * 1000:,.1f}", "queries": len(queries)}
+    before = _rows_read()
+    job()
+    read = _rows_read() - before
+    return {"ms": f"{statistics.median(times) * 1000:,.1f}", "Rows read": f"{read:,}"}
+
+
+def _rows_read():
+    """In this transaction, from the product's indexes and by scans of its tables."""
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT sum(pg_stat_get_xact_tuples_returned(oid))::bigint FROM pg_class "
+            "WHERE relnamespace = 'public'::regnamespace"
+        )
+        return cursor.fetchone()[0]
 
 
 def _exports(seconds):
-    """Each gives what it got through."""
+    """Each gives how many rows it got through."""
     downloads = {name: partial(_download, reverse(name), seconds) for name in DOWNLOADS}
     return downloads | {"audit verify": partial(_verify, seconds)}
 
@@ -127,8 +138,7 @@ def _download(path, seconds):
     browser.force_login(User.objects.get(username="everywhere"))
     chunks = browser.get(path).streaming_content
     in_time = takewhile(lambda _: time.monotonic() < ends, chunks)
-    lines = sum(chunk.count(b"\n") for chunk in in_time)
-    return f"{lines:,} lines"
+    return sum(chunk.count(b"\n") for chunk in in_time)
 
 
 def _verify(seconds):
@@ -145,7 +155,7 @@ def _verify(seconds):
     with patch("reviews.models.Proposal.__str__", lambda _: "a proposal"):  # it reads its case
         for _ in live.breaks({}, for_a_while):
             pass
-    return f"{rows:,} rows"
+    return rows
 
 
 def _watched(job):
@@ -162,11 +172,13 @@ def _watched(job):
     began, done = time.perf_counter(), job()
     over.set()
     took, grown = time.perf_counter() - began, (peak - before) / 2**20
-    return {"done": done, "s": f"{took:.1f}", "MB grown": f"{grown:.0f}"}
+    return {"Rows": f"{done:,}", "Seconds": f"{took:.1f}", "MB grown": f"{grown:.0f}"}
 
 
 @contextmanager
 def _rolled_back():
     with transaction.atomic():
+        with connection.cursor() as cursor:  # or `_rows_read` would miss the helpers' rows
+            cursor.execute("SET LOCAL max_parallel_workers_per_gather = 0")
         yield
         transaction.set_rollback(True)
