@@ -22,6 +22,7 @@ SECONDS_BETWEEN = {
     "ledger.scan": SCAN_SECONDS,
     "ledger.alert": ALERT_SECONDS,
     "ledger.notify": 5,
+    "ledger.count": 15,
     "ledger.end_grants": 30,
     "reviews.recheck": 5,
     "reviews.compare": 15,

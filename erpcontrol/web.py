@@ -12,6 +12,7 @@ from waitress import wasyncore
 from waitress.channel import HTTPChannel
 from waitress.server import create_server
 
+from erpcontrol.limits.threads import divide
 from erpcontrol.processes import MAX_REQUEST_BYTES
 
 CONNECTIONS = 1000
@@ -21,6 +22,7 @@ TICK_SECONDS = 0.2
 
 class Server:
     def __init__(self, listener: socket.socket, threads: int) -> None:
+        divide(threads)
         self._sockets: dict[int, Any] = {}
         self._stopping = Event()
         self._waitress: Any = create_server(

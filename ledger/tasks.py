@@ -10,7 +10,7 @@ from django.db import close_old_connections
 from ledger import liveness
 from ledger.authority import people
 from ledger.models import Entity
-from ledger.signals import mail, notices
+from ledger.signals import mail, notices, written
 from ledger.signals.context import about
 from ledger.writing import scan, sweep
 
@@ -58,6 +58,12 @@ def send_alerts() -> None:
 def send_notices() -> None:
     close_old_connections()
     notices.send_notices()
+
+
+@shared_task(name="ledger.count")
+def count_written() -> None:
+    close_old_connections()
+    written.count()
 
 
 @shared_task(name="ledger.end_grants")

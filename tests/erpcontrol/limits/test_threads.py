@@ -1,5 +1,6 @@
 import pytest
 
+from erpcontrol import web
 from erpcontrol.limits import threads
 from erpcontrol.processes import WEB_THREADS
 
@@ -16,6 +17,13 @@ def test_the_shares_leave_threads_for_the_pages():
         threads.divide(count)
         assert 0 < threads.waiting.size + threads.reading_erp.size < count
     assert (threads.waiting.size, threads.reading_erp.size) == by_default
+
+
+def test_the_web_server_shares_out_the_threads_that_it_is_given(monkeypatch):
+    monkeypatch.setattr(web, "create_server", lambda *_, **__: None)
+    monkeypatch.setattr(web.signal, "signal", lambda *_: None)
+    web.Server(None, 8)
+    assert (threads.waiting.size, threads.reading_erp.size) == (4, 2)
 
 
 def test_a_waiter_holds_its_place_until_it_ends_however_it_ends():

@@ -3,7 +3,8 @@ from collections import Counter
 
 import pytest
 
-from ledger import clock
+from erpcontrol.celery import app
+from ledger import clock, tasks
 from ledger.models import Approval, CountedHour, Operation
 from ledger.signals import written
 from tests.world import triggers_lifted
@@ -19,6 +20,14 @@ def counted(since=None, code="US01"):
     for *_, link, count in written.since([code], since or clock.now() - dt.timedelta(days=1)):
         counts[link] += count
     return dict(counts)
+
+
+def test_beat_has_a_worker_keep_the_counts(world, monkeypatch):
+    monkeypatch.setattr(tasks, "close_old_connections", lambda: None)
+    world.confirmed()
+    world.clock.advance(minutes=1)
+    app.tasks[app.conf.beat_schedule["count"]["task"]].run()
+    assert {"linked": {"US01": 1}} in CountedHour.objects.values_list("counts", flat=True)
 
 
 def test_each_operation_counts_once_wherever_the_window_starts(world):
