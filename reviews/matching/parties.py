@@ -41,11 +41,12 @@ def _vendor(vendor: Vendor, account: str | None) -> Iterator[Finding]:
     if not vendor.active:
         yield finding("vendor_inactive", f"Vendor {vendor.id}, {vendor.name}, is inactive.")
     if account and _compact(account) not in map(_compact, vendor.bank_accounts):
-        on_file = ", ".join(vendor.bank_accounts) or "none"
+        # Only their endings: any token can raise this finding, and read it.
+        on_file = ", ".join(f"…{_compact(each)[-4:]}" for each in vendor.bank_accounts) or "none"
         yield finding(
             "bank_mismatch",
-            f"The invoice asks for payment to {account}; the ERP has {on_file} for this vendor. "
-            "Approving changes no bank details.",
+            f"The invoice asks for payment to {account}, which is not an account of this vendor's "
+            f"(the ERP has {on_file}). Approving changes no bank details.",
         )
 
 

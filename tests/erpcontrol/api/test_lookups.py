@@ -17,6 +17,8 @@ def test_the_erps_records(world, agent):
     assert ids("/vendors", search="alder") == ids("/vendors", id="V042") == ["V042"]
     vendors = agent.get("/vendors", entity="US01", id="V042")
     assert vendors.json()["items"][0]["account_endings"] == ["3000"] and "DE89" not in vendors.text
+    guess = agent.post("/matches", invoice("B2", bank_account="GB00")).text
+    assert "bank_mismatch" in guess and "3000" in guess and "DE89" not in guess
     [line] = agent.get("/orders", entity="US01", id="PO/2026/1").json()["lines"]
     assert (line["unit_price"], line["billed"]) == ("81.00", "0")
     bill.refresh_from_db()
