@@ -96,5 +96,5 @@ class Migration(migrations.Migration):
         migrations.RemoveIndex("event", "event_order"),
         _index("event", "event_time", "at"),
         _index("event", "event_chain_time", "chain", "at"),
-        _index("event", "event_unusual", "name", "at", only=~Q(name__in=USUAL)),
+        _index("event", "event_unusual", "name", "at", "chain", only=~Q(name__in=USUAL)),
     ]

@@ -29,7 +29,9 @@ class Event(AppendOnly):
         indexes = [
             models.Index("at", name="event_time"),
             models.Index("chain", "at", name="event_chain_time"),
-            models.Index("name", "at", condition=~models.Q(name__in=USUAL), name="event_unusual"),
+            models.Index(
+                "name", "at", "chain", condition=~models.Q(name__in=USUAL), name="event_unusual"
+            ),
         ]
 
     def __str__(self) -> str:

@@ -27,6 +27,7 @@ def main():
                 _prepare(cluster, size)
             if asked.serve:
                 return _tell_addresses(cluster, asked.sizes)
+            cluster.warm()
             summary = _pages(cluster, asked) if "pages" in asked.parts else {}
             if "history" in asked.parts:
                 _history(cluster, asked)

@@ -4,7 +4,7 @@ import os
 import pwd
 import secrets
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
@@ -54,6 +54,13 @@ class Cluster:
         finally:
             if ours and not leave:
                 self._run("pg_ctl", "stop", "--timeout=600")
+
+    def warm(self):
+        """Into the system's cache, as if it had just been seeded."""
+        for file in self.folder.glob("data/base/*/*"):
+            with suppress(FileNotFoundError), file.open("rb", buffering=0) as opened:
+                while opened.read(2**20):
+                    pass
 
     def _create(self):
         self.folder.mkdir(parents=True, exist_ok=True)

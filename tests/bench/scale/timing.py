@@ -76,7 +76,8 @@ def main():
         # By turns, so that a disturbance falls on both sizes, and on few requests of any one page.
         for round_ in tqdm(range(rounds + 1), f"Pages of user {user}"):
             for page, visitor in product(pages, visitors.values()):
-                visitor.visit(page, round_)
+                if visitor is last or round_ % 2 == 0:  # only the last needs a p95
+                    visitor.visit(page, round_)
         for page in pages:
             times = {size: visitor.times[page] for size, visitor in visitors.items()}
             named = {"group": page[0], "name": page[1], "user": user}
