@@ -30,6 +30,8 @@ EXAMINE = """async () => {
   const rules = Object.fromEntries(lesser.map(rule => [rule.id, {enabled: false}]));
   const {violations} = await axe.run({rules, resultTypes: ["violations"], preload: false});
   const faults = violations.map(found => `${found.id} at ${found.nodes[0].html.slice(0, 150)}`);
+  const tables = [...document.querySelectorAll(".scroll:has(> .stacked)")];
+  if (tables.some(each => each.scrollWidth > each.clientWidth)) faults.push("a table scrolls");
   const width = document.documentElement.scrollWidth;
   return width > innerWidth ? [...faults, `overflows to ${width} px`] : faults;
 }"""

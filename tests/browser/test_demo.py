@@ -28,6 +28,7 @@ def test_a_newcomer_sees_approve_unknown_confirmed_and_one_bill(demo, visit):
 
     expect(state(page)).to_have_text("confirmed")
     expect(page.locator("#progress")).to_contain_text("1 attempt")
+    expect(page.locator("#course .status")).to_have_text(["approved", "unknown", "confirmed"])
     expect(page.locator("#history")).to_contain_text("Approved. The surcharge was agreed.")
     expect(page.locator("#history")).to_contain_text("Outcome unknown.")
     assert [bill["total"] for bill in bills_numbered(demo, "INV8420")] == ["8420.00"]
