@@ -13,6 +13,7 @@ from tests.installation import Installation
 
 IMAGES = Path(__file__).parent / "images"
 WIDTH, HEIGHT = 1360, 800
+README_WIDTH = 1040
 FAULTS = {"HP-55102": "lose_request", "TR-31040": "alter_total"}
 
 
@@ -30,8 +31,7 @@ def photograph(page: Page) -> None:
     approve(page, "Purchasing agreed to the surcharge.")
     expect(state(page)).to_have_text("confirmed")
     page.reload()  # for the rail's counts
-    page.locator("#history").evaluate("history => history.scrollIntoView({block: 'end'})")
-    page.screenshot(path=IMAGES / "case.png")
+    recovery(page)
     for invoice in FAULTS:
         page.get_by_role("link", name="Review queue").first.click()
         page.get_by_role("link", name=invoice).click()
@@ -45,6 +45,17 @@ def photograph_console(page: Page) -> None:
     whole(page, "dashboard.png")
     page.get_by_role("link", name="HP-55102").click()
     whole(page, "operation.png")
+
+
+def recovery(page: Page) -> None:
+    """The README's picture: the top of the case, narrow enough to be read at the README's width."""
+    expect(page.locator("#course .status")).to_have_text(["approved", "unknown", "confirmed"])
+    page.set_viewport_size({"width": README_WIDTH, "height": HEIGHT})
+    findings = page.locator(".card:has(> .findings)")
+    bottom = findings.evaluate("card => card.getBoundingClientRect().bottom")
+    top = {"x": 0, "y": 0, "width": README_WIDTH, "height": bottom + 15}
+    page.screenshot(path=IMAGES / "case.png", clip=top)
+    page.set_viewport_size({"width": WIDTH, "height": HEIGHT})
 
 
 def whole(page: Page, name: str) -> None:
@@ -66,7 +77,9 @@ def main() -> None:
             for invoice, fault in FAULTS.items():
                 erp.inject(fault, invoice=invoice)
         for user, visit in (("reviewer", photograph), ("operator", photograph_console)):
-            page = browser.new_page(viewport={"width": WIDTH, "height": HEIGHT})
+            page = browser.new_page(
+                viewport={"width": WIDTH, "height": HEIGHT}, device_scale_factor=1.5
+            )
             page.goto(demo.url)
             sign_in(page, user, demo.announced("Password"))
             visit(page)
