@@ -89,11 +89,14 @@ class Agent:
         headers = {"Authorization": f"Bearer {self.secret}"}
         how = {"timeout": PATIENCE, "trust_env": False, "verify": False}
         era = {"mode": chance.choice(["legacy", "auto"]), "validate_tool_results": False}
-        async with (
-            httpx.AsyncClient(base_url=self.site, headers=headers, **how) as http,
-            connected(self.site, self.secret, **era) as client,
-        ):
-            yield [Api(http), Mcp(client)]
+        try:
+            async with (
+                httpx.AsyncClient(base_url=self.site, headers=headers, **how) as http,
+                connected(self.site, self.secret, **era) as client,
+            ):
+                yield [Api(http), Mcp(client)]
+        except* anyio.BrokenResourceError:
+            pass  # the SDK's client raises it if an abandoned call's reply comes as it closes
 
     async def _deal_with(self, invoice, doors, chance, in_flight):
         told = self.told[invoice["invoice"]]
