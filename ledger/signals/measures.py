@@ -46,7 +46,7 @@ class Tally:
 class Signals:
     # As things stand:
     unknown: tuple[Span, ...]  # one for each entity and band of AGES
-    open_breaches: tuple[Tally, ...]
+    open_breaches: tuple[Tally, ...]  # all under today
     # Within the window:
     reconciled: tuple[Span, ...]
     invalidated: tuple[Tally, ...]
@@ -65,10 +65,9 @@ def measure(entities: Sequence[Entity], since: dt.datetime, now: dt.datetime) ->
     recent = Event.objects.filter(chain__in=codes, at__gte=since)
     events = _tally(recent.filter(name__in=[CONFLICT, BREACH, REFUSED]), "chain", "at", "name")
     confirmed = [Tally(*row) for row in written.since(codes, since)]
-    open_breaches = Breach.objects.filter(entity__in=codes, closed_at=None)
     return Signals(
         unknown=_unknown(operations, now),
-        open_breaches=_tally(open_breaches, "entity", "found_at", "kind"),
+        open_breaches=_open_breaches(codes, now),
         reconciled=_reconciled(operations, since),
         invalidated=invalidated,
         duplicates=_only(invalidated, *DUPLICATE_CAUSES) + _only(events, CONFLICT),
@@ -93,6 +92,11 @@ def _unknown(operations: QuerySet[Operation], now: dt.datetime) -> tuple[Span, .
         oldest=Min(Coalesce("doubted_at", "changed_at")), count=Count("*")
     )
     return tuple(Span(code, max((now - at).total_seconds(), 0), n) for code, _, at, n in groups)
+
+
+def _open_breaches(codes: Sequence[str], now: dt.datetime) -> tuple[Tally, ...]:
+    rows = Breach.objects.filter(entity__in=codes, closed_at=None).values_list("entity", "kind")
+    return tuple(Tally(code, now.date(), kind, n) for code, kind, n in rows.annotate(Count("pk")))
 
 
 def _reconciled(operations: QuerySet[Operation], since: dt.datetime) -> tuple[Span, ...]:

@@ -6,7 +6,7 @@ No write ever touches a count.
 """
 
 import datetime as dt
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -31,7 +31,7 @@ LEASE = dt.timedelta(minutes=5)
 
 def since(codes: Collection[str], start: dt.datetime) -> Iterator[tuple[str, dt.date, str, int]]:
     """Entity, day in UTC, link and count."""
-    days: dict[tuple[dt.date, str], Counter[str]] = defaultdict(Counter)
+    days: dict[tuple[dt.date, str], dict[str, int]] = defaultdict(lambda: defaultdict(int))
     left_out, reached = Q(), start
     hours = CountedHour.objects.filter(start__gte=start).order_by("start")
     for begins, ends, counts in hours.values_list("start", "counted_to", "counts"):
@@ -39,7 +39,9 @@ def since(codes: Collection[str], start: dt.datetime) -> Iterator[tuple[str, dt.
             left_out |= Q(changed_at__gte=reached, changed_at__lt=begins)
         reached = ends
         for link, by_entity in counts.items():
-            days[begins.date(), link].update(by_entity)
+            its_day = days[begins.date(), link]
+            for code, count in by_entity.items():
+                its_day[code] += count
     for code, day, link, count in _counted(codes, left_out | Q(changed_at__gte=reached)):
         days[day, link][code] += count
     for (day, link), by_entity in days.items():

@@ -65,7 +65,6 @@ def _periodic():
     entities, web = list(Entity.objects.all()), Client()
     bearer = {"Authorization": f"Bearer {settings.METRICS_TOKEN}"}
     jobs = {name: app.tasks[name].run for name in SECONDS_BETWEEN} | {
-        "ledger.count": written.count,
         "/metrics": partial(web.get, "/metrics", headers=bearer),
         "/readyz": partial(web.get, "/readyz"),
         "start-up checks": lambda: (preflight.require_migrated(), preflight.require_key()),
