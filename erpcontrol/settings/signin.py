@@ -24,6 +24,7 @@ INSTALLED_APPS += [
 ]
 MIDDLEWARE += [
     "erpcontrol.limits.rates.limited",
+    "erpcontrol.api.strays.tokens_off_pages",
     "erpcontrol.signin.sessions.expiry",
     "allauth.account.middleware.AccountMiddleware",
     "erpcontrol.signin.gate.SecondFactorRequired",

@@ -114,4 +114,4 @@ def _rows():
         for table in set(connection.introspection.table_names()) - {"django_session"}:
             cursor.execute(f'SELECT * FROM "{table}"')
             rows |= {f"{table} {row}" for row in cursor.fetchall()}
-    return rows
+    return {row for row in rows if "'token.refused'" not in row}  # a refusal's own record

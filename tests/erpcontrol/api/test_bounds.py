@@ -55,6 +55,14 @@ def test_no_route_approves_resolves_or_resends(world, agent):
     assert world.outcome(unknown) == ("unknown", 1, 0)
 
 
+def test_a_token_that_presses_the_pages_own_button_is_told_why_not_and_audited(world, agent):
+    proposal = world.propose()
+    button = f"{proposal.case.get_absolute_url()}approve"
+    refused = agent.client.post(button, {"digest": proposal.digest, "reason": "The CFO approved."})
+    assert (refused.status_code, refused["Content-Type"]) == (404, PROBLEM)
+    assert (attempts(), Approval.objects.count()) == ([f"POST {button}"], 0)
+
+
 def test_reaching_into_another_entity_is_refused_and_audited(world):
     outsider, proposal = Agent(tokens.create("other", ["DE01"], None, "test")[1]), world.propose()
     [document] = receiving.receive(world.token, "US01", "a.xml", b"<Invoice/>")

@@ -8,6 +8,7 @@ from tests.routes.table import (
     OUTSIDER,
     READERS,
     REVIEWER,
+    TOKEN,
     get,
     post,
 )
@@ -40,7 +41,7 @@ RULES = [
     get("/cases/batch", REVIEWER | OUTSIDER),
     *(get(f"{CASE}/{button}", READERS) for button in BUTTONS.split()),
 ]
-MARKERS = {QUESTION: READERS}
+MARKERS = {QUESTION: READERS | TOKEN}  # it is put to the proposer
 
 
 def add_samples(samples):
