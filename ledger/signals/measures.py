@@ -95,8 +95,9 @@ def _unknown(operations: QuerySet[Operation], now: dt.datetime) -> tuple[Span, .
 
 
 def _open_breaches(codes: Sequence[str], now: dt.datetime) -> tuple[Tally, ...]:
-    rows = Breach.objects.filter(entity__in=codes, closed_at=None).values_list("entity", "kind")
-    return tuple(Tally(code, now.date(), kind, n) for code, kind, n in rows.annotate(Count("pk")))
+    rows = Breach.objects.filter(entity__in=codes, closed_at=None)
+    groups = rows.values_list("entity", "kind").annotate(count=Count("*"))
+    return tuple(Tally(code, now.date(), kind, count) for code, kind, count in groups)
 
 
 def _reconciled(operations: QuerySet[Operation], since: dt.datetime) -> tuple[Span, ...]:
