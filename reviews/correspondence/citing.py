@@ -54,6 +54,8 @@ def cite(caller: access.Caller, case: Case, passage_id: UUID | str) -> Citation:
 
 def cited(caller: access.Caller, case: Case, *, for_model: bool = False) -> list[Cited]:
     """Oldest first. For the caller, a citation of a text that they may not read does not exist."""
+    if not case.citations.exists():  # as with most, and far quicker to ask than who may read them
+        return []
     rows = visible_to(caller, case, for_model=for_model)
     citations = list(rows.select_related("event", "version__text__case").order_by("event__number"))
     stored = StoredPassage.objects.filter(key__in=[citation.passage for citation in citations])

@@ -14,7 +14,9 @@ LISTED = 8
 @register.inclusion_tag("reviews/correspondence/on_case.html", takes_context=True)
 def correspondence(context: template.Context) -> Json:
     user, case, proposal = context["user"], context["case"], context["proposal"]
-    texts = Text.objects.visible_to(user).filter(searching.bearing_on(case, proposal))
+    readable = Text.objects.visible_to(user).filter(searching.bearing_on(case, proposal))
+    # Asked once, and not again inside each query below.
+    texts = Text.objects.filter(pk__in=list(readable.values_list("pk", flat=True)))
     citations = citing.cited(user, case)
     # Flagged or not, every text about the case is in reach: a clean case has no suggestions.
     on_file = listing.latest_of(texts.in_use().exclude(POLICY_TEXT))
