@@ -2,9 +2,9 @@
 
 import datetime as dt
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, Literal, Protocol
+from typing import Annotated, Any, ClassVar, Literal, Protocol, runtime_checkable
 
 from pydantic import Field, HttpUrl, field_validator
 
@@ -100,6 +100,13 @@ class Reader(Protocol):
         It is asked again before the write, with the approved posting date as `today`, and any
         other answer blocks. So it holds nothing that a sibling bill or a new receipt changes.
         """
+
+
+@runtime_checkable
+class Streams(Protocol):
+    """A reader may add this, so that a scan need not hold a busy hour's bills all at once."""
+
+    def each_bill_changed(self, since: dt.datetime) -> Iterator[ErpBill]: ...
 
 
 class Stamp(Value):

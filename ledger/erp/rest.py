@@ -63,7 +63,10 @@ class RestReader(_Connection):
         return list(self._all(ErpBill, "bills", write_key=write_key))
 
     def bills_changed(self, since: dt.datetime) -> list[ErpBill]:
-        return list(self._all(ErpBill, "bills", since=since.isoformat()))
+        return list(self.each_bill_changed(since))
+
+    def each_bill_changed(self, since: dt.datetime) -> Iterator[ErpBill]:
+        return self._all(ErpBill, "bills", since=since.isoformat())
 
     def job(self, job_id: str) -> Job | None:
         return self._one(Job, "jobs", job_id)

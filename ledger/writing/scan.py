@@ -2,6 +2,7 @@
 
 import datetime as dt
 import logging
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from uuid import UUID
@@ -12,7 +13,7 @@ from ledger import access, audit, breaches, clock, originals
 from ledger.compare import fingerprint
 from ledger.contract.marks import written_by_contract
 from ledger.erp.deadline import deadline
-from ledger.erp.port import Reader, Unreadable
+from ledger.erp.port import Reader, Streams, Unreadable
 from ledger.erp.records import SHORT_ID_LENGTH, ErpBill
 from ledger.keys import Header, loose_number
 from ledger.models import Breach, Entity, Operation, Watch
@@ -70,7 +71,7 @@ def _changed_bills(entity: Entity, since: dt.datetime) -> list[ErpBill]:
     destination, reader, kept = entity.destination, entity.reader(), []
     with deadline(destination.settings.timeout_seconds * slots.TURN_TIMEOUTS):  # the slot's time
         with slots.reading(destination):
-            unread = iter(reader.bills_changed(since))
+            unread = _each_changed(reader, since)
             if not (batch := list(islice(unread, BATCH))):
                 _prove_access(entity, reader)
         while batch:
@@ -78,6 +79,12 @@ def _changed_bills(entity: Entity, since: dt.datetime) -> list[ErpBill]:
             with slots.reading(destination):
                 batch = list(islice(unread, BATCH))
     return kept
+
+
+def _each_changed(reader: Reader, since: dt.datetime) -> Iterator[ErpBill]:
+    if isinstance(reader, Streams):
+        return reader.each_bill_changed(since)
+    return iter(reader.bills_changed(since))
 
 
 def _prove_access(entity: Entity, reader: Reader) -> None:

@@ -67,7 +67,7 @@ def test_a_list_that_fails_half_way_is_read_again_whole(world, monkeypatch):
         world.erp.enter_bill("US01", by_hand(number, write_key=number))
     monkeypatch.setattr(scan, "BATCH", 1)
     with monkeypatch.context() as failing:
-        failing.setattr(RestReader, "bills_changed", cut_short)
+        failing.setattr(RestReader, "each_bill_changed", cut_short)
         world.clock.advance(minutes=1)
         world.scan()
     assert "second page" in Watch.objects.get(entity="US01").error
@@ -316,7 +316,7 @@ def test_a_bill_that_was_renumbered_and_voided_can_be_billed_again(world):
 @pytest.mark.parametrize("bills_too", [False, True])
 def test_a_quiet_scan_proves_that_it_can_still_read(world, monkeypatch, bills_too):
     world.confirmed()
-    monkeypatch.setattr(RestReader, "bills_changed", lambda *_: [])
+    monkeypatch.setattr(RestReader, "each_bill_changed", lambda *_: iter([]))
     monkeypatch.setattr(RestReader, "vendor", lambda *_: None)
     if bills_too:
         delete(monkeypatch, "B1001")
