@@ -1,5 +1,6 @@
 """`python -m tests.bench.peers NAME worker|client`. Each tells the harness its progress by line."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -13,6 +14,7 @@ def say_done():
 
 
 def main(name, role):
+    gc.set_threshold(20_000)  # as erpcontrol's settings do
     peer, books = import_module(f"tests.bench.peers.on_{name}"), Books(**BOOKS)
     if role == "worker":
         return peer.work(ready=say_done)
