@@ -123,7 +123,7 @@ class Case(BillHeader):
         super().save(**how)
         if stored and self.operation_id is None and (fields is None or "operation" in fields):
             Operation.objects.filter(LEFT_UNWRITTEN, case_id=self.pk).update(superseded=True)
-        elif stored and fields is None:  # it may have gone back to one whose bill came late
+        elif stored and self.operation_id and fields is None:  # maybe back to one that came late
             Operation.objects.filter(pk=self.operation_id, superseded=True).update(superseded=False)
 
     def get_absolute_url(self) -> str:

@@ -91,11 +91,9 @@ def test_scope(world, user, read, post):
 def test_only_a_browser_session_approves(world):
     proposal = world.propose()
     url, data = f"/cases/{proposal.case_id}/approve", {"digest": proposal.digest}
-    assert (
-        Client()
-        .post(url, data, headers={"Authorization": f"Bearer {world.secret}"})
-        .url.startswith("/sign-in")
-    )
+    bearer = {"Authorization": f"Bearer {world.secret}"}
+    assert Client().post(url, data, headers=bearer).status_code == 404
+    assert Client().post(url, data).url.startswith("/sign-in")
     forged = Client(enforce_csrf_checks=True)
     forged.force_login(world.user("reviewer"))
     assert forged.post(url, data).status_code == 403
