@@ -17,6 +17,7 @@ from ledger.pages import PageRequest, capped, capped_count
 from reviews.inbox.handling import waiting_for
 from reviews.workbench.queue import Queue
 
+OTHER_WAYS_IN = ("/cases/enter", "/imports/")  # they stand under "New invoice"
 BADGE = 100  # every page pays for these counts; the pages that they lead to count in full
 
 
@@ -86,6 +87,8 @@ def _rail(user: User, request: HttpRequest) -> Rail:
 
 def _current(links: list[Link], path: str) -> str:
     """The route of the link that this page stands under."""
+    if path.startswith(OTHER_WAYS_IN):
+        return "upload"
     above = [link.route for link in links if path.startswith(reverse(link.route))]
     return max(above, key=lambda route: len(reverse(route)), default="")
 
