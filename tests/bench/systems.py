@@ -40,7 +40,7 @@ class Tuning:
 # docs/performance.md lists what else was tried. No system may have over 256 calls in the ERP.
 INSTANT = {
     "erpcontrol": Tuning(2, max_concurrency=256),
-    "dbos": Tuning(2, 64, poll_ms=50),
+    "dbos": Tuning(2, 32, poll_ms=50),
     "temporal": Tuning(2, 32, activities="local"),
     "celery": Tuning(2),
 }
