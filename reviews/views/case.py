@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
-from urllib.parse import urlencode
+from urllib.parse import urlencode, urlsplit
 from uuid import UUID
 
 from django.contrib import messages
@@ -18,7 +18,7 @@ from ledger.refusals import Refusal, StaleSignIn
 from ledger.states import NOT_WRITTEN
 from reviews import deciding, proposing, withdrawing
 from reviews.models import Case, Status
-from reviews.views import drafts
+from reviews.views import drafts, offers
 from reviews.views.drawing import case_or_404, in_queue, outcome, render_case
 from reviews.workbench import discussing, owning, renewing
 from reviews.workbench.queue import Queue
@@ -40,6 +40,9 @@ def progress(request: PageRequest, case_id: UUID) -> HttpResponse:
     context = outcome(case)
     if request.GET.get("seen") == context["seen"]:
         return HttpResponse(status=204)
+    if not context["live"]:  # nothing is left to approve, so the new buttons need no digest
+        query = urlsplit(request.htmx.current_url or "").query
+        context |= offers.for_user(request, case, case.latest()) | {"view": query and f"?{query}"}
     return render(request, "reviews/progress.html", context)
 
 

@@ -138,8 +138,12 @@ def test_the_live_fragment_follows_the_state_and_holds_no_digest(world):
     assert (
         "May be in the ERP. Do not enter it again." in fragment and proposal.digest not in fragment
     )
+    assert "#offers" not in fragment
     world.work_for()
-    assert "hx-trigger" not in browser.get(poll).text
+    page = {"HX-Current-URL": "http://testserver/cases/1/?tab=mine"}
+    last = world.browser("operator").get(poll, headers=page).text
+    assert "hx-trigger" not in last and proposal.digest not in last
+    assert "Propose a void" in last and 'next?tab=mine"' in last
 
 
 def test_an_expired_session_redirects_the_page_not_the_fragment(world):
