@@ -42,6 +42,8 @@ def photograph(page: Page) -> None:
 def photograph_console(page: Page) -> None:
     expect(page.get_by_text("none yet")).to_have_count(0)
     page.reload()
+    page.keyboard.press("End")
+    expect(page.get_by_role("heading", name="Signals")).to_be_visible()
     whole(page, "dashboard.png")
     page.get_by_role("link", name="HP-55102").click()
     whole(page, "operation.png")

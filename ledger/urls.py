@@ -5,6 +5,7 @@ from ledger.views import controls, dashboard, entities, operation
 urlpatterns = [
     path("operations/", dashboard.dashboard, name="operations"),
     path("operations/changes", dashboard.changes, name="operation-changes"),
+    path("operations/charts", dashboard.charts, name="operation-charts"),
     path("operations/export.csv", dashboard.export, name="operation-export"),
     path("operations/<uuid:operation_id>/", operation.show, name="operation"),
     path("operations/<uuid:operation_id>/progress", operation.progress, name="operation-progress"),

@@ -3,8 +3,10 @@
 import datetime as dt
 import json
 from decimal import Decimal
+from functools import lru_cache
 
 from django import template
+from django.utils.html import format_html
 
 from ledger import money
 from ledger.audit.words import event_words
@@ -26,9 +28,14 @@ _TONES = {
 TONES = {word: tone for tone, words in _TONES.items() for word in words.split()}
 
 
-@register.inclusion_tag("parts/status.html")
 def status(word: str, tone: str = "") -> dict[str, str]:
     return {"word": word.replace("_", " "), "tone": TONES.get(tone or word, "quiet")}
+
+
+@register.simple_tag(name="status")
+@lru_cache  # a list draws the same few a hundred times
+def badge(word: str, tone: str = "") -> str:
+    return format_html('<span class="status {tone}">{word}</span>', **status(word, tone))
 
 
 @register.filter

@@ -62,6 +62,13 @@ def changes(request: PageRequest) -> HttpResponse:
 
 
 @require_GET
+def charts(request: PageRequest) -> HttpResponse:
+    """Fetched when they come into view, so that working the list does not wait for them."""
+    shown = chosen(request, scope(request, *access.READS_OPERATIONS))
+    return render(request, "ledger/signals/shown.html", {"shown": shown})
+
+
+@require_GET
 def export(request: PageRequest) -> HttpResponseBase:
     shown = chosen(request, scope(request, *access.READS_OPERATIONS))
     header = "operation entity state vendor invoice currency total owner approved detail"

@@ -54,6 +54,12 @@ def keyed_in(company, proposal, **changes):
     return company.erp.enter_bill("US01", bill | changes)
 
 
+def test_the_charts_arrive_when_they_come_into_view(company, visit):
+    page = visit(f"{company.product.url}/operations/", "operator")
+    page.keyboard.press("End")
+    expect(page.get_by_role("region", name="Signals").get_by_role("img")).to_have_count(7)
+
+
 def test_not_applied_then_tried_again(company, visit):
     proposal, url = unknown(company)
     page = visit(url, "operator")

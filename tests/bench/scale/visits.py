@@ -21,6 +21,7 @@ def visits(case, waiting, unresolved):
         ("case", "operation, written"): case.operation.get_absolute_url(),
         ("case", "operation, unresolved"): unresolved.get_absolute_url(),
         **_urls("dashboard", "/operations/", _dashboard(case)),
+        ("dashboard", "charts"): "/operations/charts",
         **_urls("search", "/cases/", _queue_searches(case, waiting)),
         **_urls("search", "/audit/", _audit_searches(case)),
         **_urls("audit", "/audit/", _audit(case)),

@@ -53,7 +53,7 @@ def test_the_bars_cover_the_whole_window():
 
 def test_the_dashboard_says_in_words_what_each_chart_draws(world, unknown):
     world.clock.advance(hours=2)
-    page = world.browser("operator").get("/operations/").text
+    page = world.browser("operator").get("/operations/charts").text
     described = re.findall(r'<svg [^>]*role="img" aria-label="(.*?)"', page)
     assert len(described) == 7
     assert "under 1 h: 0; under 4 h: 1;" in described[0]

@@ -20,6 +20,7 @@ WHY = {"reason": "Checked in the ERP."}
 RULES = [
     get("/operations/", WATCHERS | OUTSIDER),
     get("/operations/changes?row={unknown.pk}", WATCHERS | OUTSIDER),
+    get("/operations/charts?entity=US01", WATCHERS | OUTSIDER),
     get("/operations/export.csv?entity=US01", WATCHERS | OUTSIDER),
     get("/operations/health?entity=US01", WATCHERS | OUTSIDER),
     get(f"{UNKNOWN}/", WATCHERS),
