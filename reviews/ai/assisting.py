@@ -8,6 +8,7 @@ from ledger import access, audit
 from ledger.models import Entity
 from reviews.ai import asking, choice, extracting
 from reviews.ai.choice import ModelFailed
+from reviews.readers.credits import made_positive
 from reviews.readers.reading import Reading
 
 log = logging.getLogger(__name__)
@@ -64,12 +65,15 @@ def _record_calls(entity: Entity, model: str, name: str, calls: int) -> None:
 
 def _merged(rules: Reading, suggested: Reading, model: str) -> Reading:
     """The rules' values all stand. Lines come from one reader: a mix could bill one twice."""
+    if "total" in rules.fields and str(rules.fields.get("kind")) == "credit_note":
+        # The rules' amounts have been made positive, and the model's are as printed.
+        suggested = replace(made_positive(suggested), notes=suggested.notes)
     added = {name: stated for name, stated in suggested.fields.items() if name not in rules.fields}
     lines = rules.lines or suggested.lines
     what = [name.replace("_", " ") for name in added] + ["lines"] * (lines != rules.lines)
     told = [f"Suggested by the model {model}, for you to check: {', '.join(what)}."] if what else []
     merged = replace(rules, fields=MappingProxyType({**rules.fields, **added}), lines=lines)
-    return _noted(merged, *told, *suggested.notes)
+    return _noted(made_positive(merged), *told, *suggested.notes)
 
 
 def _noted(reading: Reading, *notes: str) -> Reading:

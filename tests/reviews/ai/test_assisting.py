@@ -43,6 +43,23 @@ def test_it_fills_only_the_gaps_and_marks_them(entity, model):
     assert complete(entity, replace(READ, lines=(LINE,))).lines == (LINE,)
 
 
+@pytest.mark.parametrize(
+    "by_rules",
+    [{}, {"kind": "invoice"}, {"kind": "credit_note", "total": Decimal("12.00")}],
+    ids=["no total", "headed invoice", "already turned"],
+)
+def test_a_credit_printed_with_minus_signs_is_made_positive(entity, model, by_rules):
+    fields = {name: Stated(value, (HERE,)) for name, value in by_rules.items()}
+    printed = page("Hinge   -2   5.00   -10.00\nTax   -2.00\nTotal   -12.00")
+    model.answer = answer(("Hinge", "-2", "5.00", "-10.00"), tax="-2.00", total="-12.00")
+    reading = complete(entity, replace(READ, fields=fields, pages=(printed,)))
+    header = {name: str(stated) for name, stated in reading.fields.items()}
+    assert header == {"kind": "credit_note", "total": "12.00", "tax": "2.00"}
+    line = reading.lines[0].fields
+    assert (str(line["quantity"]), str(line["amount"])) == ("2", "10.00")
+    assert reading.fields["tax"].suggested_by == "openai:small"
+
+
 def test_nothing_leaves_an_entity_that_has_not_allowed_it(entity, server, monkeypatch):
     assert complete(Entity.objects.get(pk="DE01"), READ) is READ
     with monkeypatch.context() as patch:
