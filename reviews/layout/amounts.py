@@ -110,7 +110,7 @@ def _qualifies_another(printed: Printed, label: Label) -> bool:
 
 
 def _is_row_of_headings(printed: Printed, label: Label) -> bool:
-    return not any(printed.figures(cell) for cell in label.grid.beside(label.cell))
+    return not printed.figures_in(label.grid.beside(label.cell))
 
 
 def _beside(printed: Printed, label: Label) -> list[Figure]:
@@ -152,7 +152,7 @@ def _below(printed: Printed, label: Label) -> list[Figure]:
 
 
 def _has_own_label(printed: Printed, cell: Span) -> bool:
-    level = printed.grids[cell.page].between(cell.y - cell.height / 2, cell.y + cell.height / 2)
+    level = printed.grids[cell.page].level_with(cell)
     before = [each for each in level if each.right <= cell.left]
     nearest = max(before, key=lambda each: each.left, default=None)
     return bool(nearest and printed.opening_roles(nearest) & (ROLES - {"tax"}))

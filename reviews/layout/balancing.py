@@ -116,7 +116,7 @@ def _paid_unlabelled(printed: Printed, found: Amounts, total: Amount) -> Stated 
     grid = printed.grids[total.place[0]]
     explained = found["withheld"] or found["rounding"] or found["discount"]
     for row in (row for row in grid.rows if row[0].y > total.place[1] and not explained):
-        figures = [figure for cell in row for figure in printed.figures(cell)]
+        figures = printed.figures_in(row)
         for figure in figures if not any(each.percent for each in figures) else []:
             if figure.money and figure.value and abs(figure.value) in gaps - {abs(total.value)}:
                 return figure.span.stated(abs(figure.value).copy_sign(total.value))

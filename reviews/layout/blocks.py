@@ -39,8 +39,7 @@ def starting(printed: Printed, start: Span) -> list[Span]:
         return cell not in printed.tabled and not ends
 
     grid = printed.grids[start.page]
-    level = grid.between(start.y - start.height / 2, start.y + start.height / 2)
-    own = next((cell for cell in level if cell.overlaps(start)), start)
+    own = next((cell for cell in grid.level_with(start) if cell.overlaps(start)), start)
     below = islice(takewhile(belongs, grid.column(own)), LONGEST)
     return [start, *below, own]
 

@@ -56,7 +56,7 @@ def beside_a_rate(printed: Printed, unnamed: list[Amount]) -> list[Amount]:
     """A tax whose name is not in the vocabulary still has a percentage on its row."""
     spare = (cell for cell in printed.cells if cell not in printed.tabled)
     unknown = (cell for cell in spare if not printed.opening_roles(cell))
-    rates = [figure.span for cell in unknown for figure in printed.figures(cell) if figure.percent]
+    rates = [figure.span for figure in printed.figures_in(unknown) if figure.percent]
     rated = [
         amount
         for amount in unnamed[-60:]

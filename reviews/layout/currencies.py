@@ -33,7 +33,7 @@ SHARED = {
 def read(printed: Printed, total: Amount | None) -> Stated | None:
     near = [total.figures[0].span, *([total.label.cell] if total.label else [])] if total else []
     labelled = [label.value(_opening) for label in printed.labelled("currency")]
-    money = [f.span for cell in printed.cells for f in printed.figures(cell) if f.mark]
+    money = [f.span for f in printed.figures_in(printed.cells) if f.mark]
     shared = _shared(near) or _shared(money)
     for tier in (
         [found for span in near for found in _named(span)],

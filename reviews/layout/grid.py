@@ -25,6 +25,10 @@ class Grid:
     def between(self, top: float, bottom: float) -> list[Span]:
         return self.cells[bisect_left(self._levels, top) : bisect_right(self._levels, bottom)]
 
+    def level_with(self, span: Span) -> list[Span]:
+        """The cells on its line, its own included."""
+        return self.between(span.y - span.height / 2, span.y + span.height / 2)
+
     def beside(self, span: Span) -> list[Span]:
         """The cells to its right, nearest first."""
         level = self.between(span.y - span.height * 0.55, span.y + span.height * 0.55)

@@ -67,7 +67,7 @@ class Label:
     def _under_a_centred_heading(self) -> Span | None:
         """A short value at the edge of a wide box need not lie under any part of its heading."""
         y, height = self.span.y, self.span.height
-        level = self.grid.between(y - height / 2, y + height / 2)
+        level = self.grid.level_with(self.span)
         for cell in self.grid.between(y + height * 0.55, y + height * 2.4):
             near = cell.apart(self.span) < 4 * height
             if len(level) > 2 and near and min(level, key=cell.apart) is self.cell:

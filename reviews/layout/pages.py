@@ -1,6 +1,8 @@
 """A PDF or an image as pages of words, and each page as a picture to draw their boxes on."""
 
 import io
+from collections.abc import Callable
+from functools import partial
 
 from PIL.Image import Image
 
@@ -24,26 +26,12 @@ PICTURE_SIDE = 1800  # pixels; about 150 dpi on A4
 def from_pdf(content: bytes, ocr: bool = True) -> tuple[Page, ...]:
     """Only pages with no text of their own go to OCR. Without OCR, they have no words."""
     pages = pdfs.pages(content)
-    if not (ocr and recognition.installed()):
-        return pages
-    _check_scans(sum(page.scanned for page in pages))
-    return tuple(
-        recognition.read(page, pdfs.render(content, page.number, recognition.SIDE))
-        if page.scanned
-        else page
-        for page in pages
-    )
+    return _recognised(pages, partial(pdfs.render, content)) if ocr else pages
 
 
 def from_image(content: bytes, ocr: bool = True) -> tuple[Page, ...]:
     pages = images.pages(content)
-    if not (ocr and recognition.installed()):
-        return pages
-    _check_scans(len(pages))
-    return tuple(
-        recognition.read(page, images.render(content, page.number, recognition.SIDE))
-        for page in pages
-    )
+    return _recognised(pages, partial(images.render, content)) if ocr else pages
 
 
 def picture(content: bytes, number: int) -> bytes:
@@ -53,9 +41,15 @@ def picture(content: bytes, number: int) -> bytes:
     return _saved(pdfs.render(content, number, PICTURE_SIDE), "PNG")
 
 
-def _check_scans(count: int) -> None:
-    if count > MAX_OCR_PAGES:
-        raise NotReadable(f"The file has {count:,} scanned pages; the limit is {MAX_OCR_PAGES}.")
+def _recognised(pages: tuple[Page, ...], render: Callable[[int, int], Image]) -> tuple[Page, ...]:
+    if not recognition.installed():
+        return pages
+    if (scans := sum(page.scanned for page in pages)) > MAX_OCR_PAGES:
+        raise NotReadable(f"The file has {scans:,} scanned pages; the limit is {MAX_OCR_PAGES}.")
+    return tuple(
+        recognition.read(page, render(page.number, recognition.SIDE)) if page.scanned else page
+        for page in pages
+    )
 
 
 def _saved(image: Image, kind: str) -> bytes:

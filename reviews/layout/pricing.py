@@ -45,14 +45,13 @@ def priced(printed: Printed, heading: Heading, row: Row) -> Priced | None:
     if not (amounts := held.get("amount") or held.get("gross")):
         return None
     others = {role: f for role in ("tax", "gross") for f in held.get(role, []) if f.money}
-    every = [figure for cell in row for figure in printed.figures(cell)]
-    found = next(_multiplying(amounts, held, every), None)
+    found = next(_multiplying(amounts, held, printed.figures_in(row)), None)
     return replace(found or _by_position(heading, amounts[0], held), others=others)
 
 
 def by_arithmetic(printed: Printed, row: Row) -> Priced | None:
     """The quantity is taken to come before the price, unless only the first looks like money."""
-    found = [f for cell in row for f in printed.figures(cell) if not f.percent][-6:]
+    found = [f for f in printed.figures_in(row) if not f.percent][-6:]
     if len(found) < 3 or not found[-1].money or not found[-1].value:
         return None
     for second, first in combinations(reversed(found[:-1]), 2):

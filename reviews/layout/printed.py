@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from reviews.layout import figures, labels
 from reviews.layout.figures import Figure
@@ -48,6 +48,9 @@ class Printed:
         if cell not in self._figures:
             self._figures[cell] = list(figures.within(cell, self.decimal))
         return self._figures[cell]
+
+    def figures_in(self, cells: Iterable[Span]) -> list[Figure]:
+        return [figure for cell in cells for figure in self.figures(cell)]
 
     def note(self, text: str) -> None:
         if text not in self.notes:

@@ -61,7 +61,8 @@ def title(printed: Printed) -> Label | None:
     ]
     titles += [label for label in printed.labelled("invoice") if label.opens]
     billing = [label for label in titles if "other_title" not in label.roles]
-    first = [label for label in titles if label.grid is min(billing or titles, key=_page).grid]
+    page = min((label.grid.number for label in billing or titles), default=None)
+    first = [label for label in titles if label.grid.number == page]
     largest = max((label.span.height for label in first), default=0)
     first = [label for label in first if label.span.height > largest * 0.85]
     return min(first, key=_precedence, default=None)
@@ -150,15 +151,11 @@ def _is_set_off(printed: Printed, label: Label) -> bool:
     """A credit note with an amount on its row is one that this invoice deducts."""
     row = [label.cell, *label.grid.beside(label.cell)[:2]]
     small = label.span.height < label.grid.type_size * 1.2
-    return small and any(figure.money for cell in row for figure in printed.figures(cell))
+    return small and any(figure.money for figure in printed.figures_in(row))
 
 
 def _credits(label: Label) -> bool:
     return not label.roles.isdisjoint({"credit_title", "credit"})
-
-
-def _page(label: Label) -> int:
-    return label.grid.number
 
 
 def _precedence(label: Label) -> tuple[bool, bool, float]:

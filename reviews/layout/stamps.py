@@ -36,7 +36,7 @@ def _stamp(printed: Printed, cell: Span) -> re.Match[str] | None:
         return None
     grid = printed.grids[cell.page]
     after = filter(None, [*grid.beside(cell)[:1], grid.below(cell, 1.9)])
-    is_label = any(figure.money for each in after for figure in printed.figures(each))
-    level = grid.between(cell.y - cell.height / 2, cell.y + cell.height / 2)
+    is_label = any(figure.money for figure in printed.figures_in(after))
+    level = grid.level_with(cell)
     is_value = any(each.text.endswith(":") and each.right < cell.left for each in level)
     return None if is_label or is_value else match

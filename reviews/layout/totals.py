@@ -30,7 +30,7 @@ def read(printed: Printed, found: Amounts, tables: list[Table]) -> Totals:
         for due in last([*found["due"], *named])
         for paid in [*with_sum(found["prepaid"]), *found["withheld"][-1:]]
     ]
-    unnamed = [amounts.of(f) for cell in printed.cells for f in printed.figures(cell) if f.money]
+    unnamed = [amounts.of(f) for f in printed.figures_in(printed.cells) if f.money]
     doubtful = found["gross"] or [*found["total"], *found["due"]]
     for totals, their_taxes in (
         (named, taxes),

@@ -14,9 +14,8 @@ UNSURE = "The total is left out: no amount is clearly it, and the page's sums do
 def by_labels(printed: Printed, found: Amounts) -> Totals:
     """With no sum to check, only labels that do not contradict each other count."""
     total = _undisputed(found)
-    if not total or (
-        printed.decimal and not total.figures[0].money
-    ):  # a count, where sums have cents
+    # Where sums have cents, a total without any is a count.
+    if not total or (printed.decimal and not total.figures[0].money):
         if found["gross"] or found["total"] or found["due"]:
             printed.note(UNSURE)
         return Totals()
@@ -49,9 +48,7 @@ def _is_the_whole_tax(printed: Printed, tax: Amount, total: Amount) -> bool:
     if not (label := tax.label) or abs(label.span.y - tax.place[1]) > label.span.height / 2:
         return False
     row = [label.cell, *label.grid.beside(label.cell)]
-    rates = [
-        figure.value / 100 for cell in row for figure in printed.figures(cell) if figure.percent
-    ]
+    rates = [figure.value / 100 for figure in printed.figures_in(row) if figure.percent]
     return all(abs((total.value - tax.value) * rate - tax.value) <= 2 * CENT for rate in rates)
 
 
