@@ -33,11 +33,8 @@ def why_none_passes(destination: Destination) -> list[str]:
 
 def objections(report: ContractReport, destination: Destination) -> Iterator[str]:
     """What the destination claims or does that the report does not bear out."""
-    tried, live, measured = (
-        report.destination.settings,
-        destination.settings,
-        report.content.measured,
-    )
+    tried, live = report.destination.settings, destination.settings
+    measured = report.content.measured
     if tried.adapter != live.adapter:
         yield f"That report is of the {tried.adapter} adapter, which {destination} does not use."
         return

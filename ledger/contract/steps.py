@@ -13,6 +13,8 @@ from ledger.erp.port import Reply
 from ledger.erp.records import ErpBill
 from ledger.values import plain
 
+NO_EFFECT = {"refused", "not_started"}  # the replies that claim that nothing was written
+
 
 def book(trial: Trial, specimen: Specimen) -> ErpBill:
     trial.send.create(specimen)
@@ -62,11 +64,11 @@ def said(reply: Reply) -> str:
 
 def _arrival(trial: Trial, specimen: Specimen) -> ErpBill:
     reply, number = specimen.reply, specimen.bill.invoice
-    if reply.outcome not in {"refused", "not_started"}:
+    if reply.outcome not in NO_EFFECT:
         trial.wait.after_write(lambda: trial.look_up(specimen) or _failed_job(trial, reply))
     if not specimen.found and (failed := _failed_job(trial, reply)):
         reply = failed
-    if reply.outcome in {"refused", "not_started"}:
+    if reply.outcome in NO_EFFECT:
         stored = trial.wait.after_refusal(lambda: trial.look_up(specimen))
         expect(
             not stored, f"The ERP holds {number}, though its reply proved otherwise. {said(reply)}"
@@ -115,7 +117,7 @@ def _becomes(
         now = trial.read(specimen, bill.id)
         return now if now and reached(now) else None
 
-    if reply.outcome in {"refused", "not_started"}:
+    if reply.outcome in NO_EFFECT:
         changed = trial.wait.after_refusal(look)
         expect(not changed, f"Bill {bill.id} is {state}, though the reply proved otherwise.")
         raise _turned_down(reply, f"Bill {bill.id} is not {state}.")

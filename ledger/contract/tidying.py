@@ -56,7 +56,7 @@ def _take_back(trial: Trial, specimen: Specimen, bill: ErpBill) -> None:
             steps.void(trial, specimen, bill)
     void = specimen.replies.get(("void", bill.id))
     # A credit note mirrors what was sent, so it offsets only a bill that is equal to that.
-    if specimen.booked and not note and (not void or void.outcome in {"refused", "not_started"}):
+    if specimen.booked and not note and (not void or void.outcome in steps.NO_EFFECT):
         steps.credit(trial, specimen)
 
 
@@ -66,7 +66,7 @@ def _discard(trial: Trial, specimen: Specimen, draft: ErpBill) -> None:
         return now is None or now.void
 
     reply = trial.send.discard(specimen, draft)
-    if reply.outcome in {"refused", "not_started"} or not trial.wait.after_refusal(gone):
+    if reply.outcome in steps.NO_EFFECT or not trial.wait.after_refusal(gone):
         raise Failed(steps.said(reply))
     specimen.discarded.add(draft.id)
 

@@ -60,8 +60,6 @@ class Trial:
     def pins(self) -> list[str]:
         """Their versions, if a bill on the run's order were proposed now."""
         bill = self.bill(self.tag)
-        vendor, (order, _) = (
-            self.reader.vendor(bill.vendor),
-            specimens.order_line(self.reader, bill),
-        )
+        vendor = self.reader.vendor(bill.vendor)
+        order, _ = specimens.order_line(self.reader, bill)
         return [pin.version for pin in pins(bill, vendor, [order])]
