@@ -59,6 +59,11 @@ def was_shown(request: HttpRequest, user: User) -> bool:
     return app is not None and shown == app.pk
 
 
+def owes_code(request: HttpRequest, user: User) -> bool:
+    """They have an app, and this session has shown no second factor."""
+    return not was_shown(request, user) and app_of(user) is not None
+
+
 def reset(user: User, actor: str, reason: str) -> None:
     """For a lost phone. Its sessions end too, since one of them may be on that phone."""
     with audited("second_factor.reset", user, actor, reason=required_reason(reason)):

@@ -34,11 +34,8 @@ def next_page(request: HttpRequest) -> str:
 def recently_signed_in(view: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(view)
     def guarded(request: PageRequest) -> Any:
-        user = request.user
         # A session from before the app was set up has to give a code before it may change it.
-        if sessions.is_recent(request) and (
-            factors.was_shown(request, user) or not factors.app_of(user)
-        ):
+        if sessions.is_recent(request) and not factors.owes_code(request, request.user):
             return view(request)
         return redirect_to_login(request.get_full_path(), reverse("sign-in-again"))
 

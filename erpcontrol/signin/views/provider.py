@@ -73,7 +73,7 @@ def callback(request: HttpRequest, client: Client) -> Any:
     asked_at = claims.asked_at and min(claims.asked_at, clock.now())
     if "again_since" in state:
         _require_asked(asked_at, dt.datetime.fromisoformat(state["again_since"]))
-        if factors.was_shown(request, user) or not factors.app_of(user):
+        if not factors.owes_code(request, user):
             return _renew(request, claims, asked_at, state["next"])
     said = {"asked_at": asked_at and asked_at.isoformat(), "second_factor": claims.second_factor}
     return perform_login(request, user, redirect_url=state["next"], signal_kwargs=said)
@@ -92,10 +92,8 @@ def _redeem(request: HttpRequest, client: Client) -> tuple[Json, Json]:
 
 def _require_same_person(request: HttpRequest, client: Client, claims: Claims) -> None:
     identity = getattr(request.user, "identity", None)
-    if not identity or (identity.issuer, identity.subject) != (
-        client.config.issuer,
-        claims.subject,
-    ):
+    there = client.config.issuer, claims.subject
+    if not identity or (identity.issuer, identity.subject) != there:
         raise Forbidden("You signed in there as someone else. Sign out here first.")
 
 
