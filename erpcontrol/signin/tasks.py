@@ -3,12 +3,12 @@ from django.conf import settings
 from django.contrib.sessions.backends.db import SessionStore
 from django.db import close_old_connections
 
-from erpcontrol.signin.oidc import following
-
 
 @shared_task(name="signin.tend")
 def tend() -> None:
     close_old_connections()
     if settings.OIDC:
+        from erpcontrol.signin.oidc import following  # 10 MB that other workers are spared
+
         following.follow_groups(settings.OIDC)
     SessionStore.clear_expired()

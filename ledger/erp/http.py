@@ -100,7 +100,7 @@ def exchange(
             with client().stream(
                 method, url, headers=headers, params=params, json=body, content=content
             ) as reply:
-                return Answer(reply.status_code, reply.headers, _read(reply), secrets)
+                answer = Answer(reply.status_code, reply.headers, _read(reply), secrets)
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             message = f"Could not connect to the ERP ({error})."
             raise NoAnswer(_quote(message, secrets), started=False) from None
@@ -109,6 +109,8 @@ def exchange(
         except httpx.HTTPError as error:
             message = f"The connection broke before a whole reply came ({type(error).__name__})."
             raise NoAnswer(message, started=True) from None
+    del reply.stream  # it points back at the reply, so both would wait for the garbage collector
+    return answer
 
 
 def _read(reply: httpx.Response) -> bytes:

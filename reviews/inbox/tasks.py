@@ -5,7 +5,7 @@ import threading
 from celery import shared_task
 from django.db import close_old_connections
 
-from reviews.inbox import polling, reading, waking
+from reviews.inbox import reading, waking
 
 # A worker may take every queue. Then too, readings hold only this many of its threads.
 READINGS_AT_ONCE = 2
@@ -27,6 +27,8 @@ def read() -> None:
 
 @shared_task(name="documents.poll")
 def poll() -> None:
+    from reviews.inbox import polling  # only a worker with a mailbox needs IMAP in its memory
+
     close_old_connections()
     polling.poll_all()
 

@@ -1,5 +1,6 @@
 """What the rest adapter makes of each reply, against a server that says exactly what it is told."""
 
+import gc
 import json
 import socket
 import socketserver
@@ -8,8 +9,10 @@ import time
 from contextlib import suppress
 from email.utils import formatdate
 
+import httpx
 import pytest
 
+from ledger.erp.http import exchange
 from ledger.erp.port import Settings, Unreadable, Write
 from ledger.erp.rest import RestReader, RestWriter
 from reviews.invoice import Invoice
@@ -169,3 +172,14 @@ def test_lists_are_read_to_their_end(erp):
     ids = [erp.enter_bill("US01", invoice(f"N{n}", lines=[])) for n in range(5)]
     reader = RestReader(Settings(adapter="rest", url=erp.url, secret_env="ERP_TOKEN"), "US01")
     assert [bill.id for bill in reader.bills_from("V042")] == ids
+
+
+def test_a_reply_is_freed_without_the_garbage_collector(server):
+    answer(server, 200, {})
+    gc.disable()
+    try:
+        exchange("GET", f"{server.settings.url}/freed", timeout=5, headers={}, secrets=())
+        kept = [each for each in gc.get_objects() if type(each) is httpx.Request]
+    finally:
+        gc.enable()
+    assert "/freed" not in [request.url.path for request in kept]
