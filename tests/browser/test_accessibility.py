@@ -70,7 +70,8 @@ def _drawn(named_replies):
 def _with_charts(client):
     """The dashboard as it is once it has fetched them."""
     page, charts = client.get("/operations/"), client.get("/operations/charts").content
-    return Page("charts", page.content.replace(b"</main>", charts + b"</main>"), dict(page.headers))
+    whole = page.content.replace(b"</main>", charts + b"</main>")
+    return Page("charts", whole, {**page.headers, "Content-Length": str(len(whole))})
 
 
 def _of_the_rules(made):
