@@ -12,7 +12,7 @@ from ledger import audit
 from ledger.audit.words import WORDS
 from ledger.models import Event
 from ledger.planning import Recheck
-from reviews.auditing.search import matching, rarest, ways
+from reviews.auditing.search import by_name, matching, rarest, ways
 
 MAX_WORDS = 12
 
@@ -97,7 +97,8 @@ class Filters(forms.Form):
         """`events`, in parts that may overlap. An index finds each by the search's rarest word."""
         words, chains = self.cleaned_data["q"], self._chosen()
         if not words:
-            return [self._unsearched()]
+            kinds = by_name(self._names()) or [Q()]
+            return [self._unsearched().filter(kind) for kind in kinds]
         leading = rarest(words, chains)
         others = (Recheck(matching(word, chains)) for word in words if word != leading)
         events = self._unsearched().filter(*others)
@@ -106,12 +107,15 @@ class Filters(forms.Form):
     def _chosen(self) -> list[str]:
         return [self.cleaned_data["entity"]] if self.cleaned_data["entity"] else self.chains
 
+    def _names(self) -> list[str]:
+        if (kind := self.cleaned_data["kind"]).endswith("."):
+            return [name for name in WORDS if name.startswith(kind)]
+        return [kind] if kind else []
+
     def _unsearched(self) -> QuerySet[Event]:
         asked, wanted = self.cleaned_data, Q(chain__in=self._chosen())
-        if (kind := asked["kind"]).endswith("."):
-            wanted &= Q(name__in=[name for name in WORDS if name.startswith(kind)])
-        elif kind:
-            wanted &= Q(name=kind)
+        if names := self._names():
+            wanted &= Q(name__in=names)
         if asked["start"]:
             wanted &= Q(at__gte=dt.datetime.combine(asked["start"], dt.time.min, dt.UTC))
         if asked["end"]:

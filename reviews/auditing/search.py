@@ -23,6 +23,7 @@ from reviews.models.cases import folded
 
 SHORTEST = 3  # letters or digits in a row that a trigram index can look up
 SAMPLE = 100  # events
+FEW_NAMES = 20  # each costs a query
 
 _ID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 # Any shorter, and an invoice number would match digests by chance.
@@ -51,11 +52,9 @@ def ways(word: str, chains: list[str]) -> list[Q]:
         return [matching(word, chains)]
     if _ID.fullmatch(word.lower()):
         return [_with_id(UUID(word))]
-    names = set(_names(word))
     found = [
         Q(case_id__in=_cases(word, chains).values("pk")),
-        Q(name__in=names.intersection(USUAL)),
-        Q(name__in=names.difference(USUAL)),
+        *by_name(_names(word)),
         _in_indexed_text(word) & Q(Recheck(_in_data(word))),
     ]
     if word.lower() in audit.SYSTEM:
@@ -64,6 +63,14 @@ def ways(word: str, chains: list[str]) -> list[Q]:
         near = (_in_indexed_text(word[:8]), _of_cases_with_id(word.lower()))
         found += [each & Q(Recheck(_by_id(word))) for each in near]
     return found
+
+
+def by_name(names: Sequence[str]) -> list[Q]:
+    """Rare kinds one by one, each in its index's order. For several at once, the planner may walk
+    the whole trail by time, to reach a few events at its start."""
+    if set(names) & set(USUAL):  # the newest events will do
+        return [Q(name__in=names)]
+    return [Q(name=name) for name in names] if len(names) <= FEW_NAMES else [Q(name__in=names)]
 
 
 def rarest(words: Sequence[str], chains: list[str]) -> str:

@@ -25,3 +25,11 @@ def test_the_indexed_ways_find_just_what_reading_every_event_does(world, case):
         assert filters.is_valid()
         found = trail.page(filters.strands())
         assert found.entries and found == trail.page(filters.events()), typed
+
+
+def test_a_family_of_rare_events_is_asked_for_name_by_name(world):
+    filters = Filters(QueryDict("kind=grant."), ["US01"])
+    assert filters.is_valid()
+    strands = filters.strands()
+    found = trail.page(strands)
+    assert len(strands) > 1 and found.entries and found == trail.page(filters.events())
