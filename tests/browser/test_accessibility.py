@@ -49,7 +49,7 @@ def test_no_page_has_a_serious_violation_or_overflows(erp, clock, messages):
     pages = _drawn(states.before_any_user())
     pages += _drawn(states.before_any_invoice(world := World(erp, clock, messages)))
     pages += _of_the_rules(made := samples.make(world))
-    pages += [*_drawn(states.with_samples(made)), _with_charts(world.browser("operator"))]
+    pages += _drawn(states.with_samples(made))
 
     faults = list(_faults(pages, erp.url))
     assert not faults, "\n".join(faults)
@@ -65,13 +65,6 @@ def _drawn(named_replies):
     pages = [Page(name, reply.content, dict(reply.headers)) for name, reply in named_replies]
     assert [page.name for page in pages if b"<h1" not in page.body] == []
     return pages
-
-
-def _with_charts(client):
-    """The dashboard as it is once it has fetched them."""
-    page, charts = client.get("/operations/"), client.get("/operations/charts").content
-    whole = page.content.replace(b"</main>", charts + b"</main>")
-    return Page("charts", whole, {**page.headers, "Content-Length": str(len(whole))})
 
 
 def _of_the_rules(made):

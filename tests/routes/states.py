@@ -27,8 +27,17 @@ def before_any_invoice(world):
 
 
 def with_samples(samples):
+    yield "dashboard, with its charts", _with_charts(samples.world.browser("operator"))
     for states in (_cases, _batches, _operations, _forms, _long_words, _errors, _signing_in):
         yield from states(samples)
+
+
+def _with_charts(client):
+    page, charts = client.get("/operations/"), client.get("/operations/charts").content
+    assert b"<svg" in charts
+    page.content = page.content.replace(b"</main>", charts + b"</main>")
+    del page["Content-Length"]
+    return page
 
 
 def _cases(samples):
