@@ -1,5 +1,6 @@
 """The vendor's name. Few invoices label it, so each sign of it counts a little."""
 
+import re
 from collections import defaultdict
 from itertools import islice
 
@@ -22,6 +23,7 @@ WEIGHTS = {
     "unopposed": 1,  # the buyer is labelled, and is somebody else
 }
 ENOUGH, LEAD = 3, 2
+TOP = 0.13  # of the page's height
 
 
 def find(printed: Printed, grid: Grid, buyers: set[Span], named: dict[Label, Found]) -> list[Found]:
@@ -66,10 +68,20 @@ def _signs(
 def _is_a_value(printed: Printed, cell: Span, name: Found) -> bool:
     """A label, the bank's name, or a later line of somebody's address."""
     roles = printed.opening_roles(cell)
+    if _is_a_bank(printed.grids[cell.page], cell, name):
+        return True
     if names.has_legal_form(name.value):
-        return "bank" in name.span.folded or bool(roles & {"invoice_title", "payee"})
-    captioned = printed.is_caption(cell) or roles & {"seller", "buyer", "invoice_title"}
-    return bool(captioned) or "bank" in name.span.folded
+        return bool(roles & {"invoice_title", "payee"})
+    return bool(printed.is_caption(cell) or roles & {"seller", "buyer", "invoice_title"})
+
+
+def _is_a_bank(grid: Grid, cell: Span, name: Found) -> bool:
+    """Only its place tells Burbank from Rabobank: a letterhead has an address under it."""
+    words = re.findall(r"\w*bank(?!s\b)\w*", name.span.folded)
+    if not words or "bank" in words:
+        return bool(words)
+    addressed = any(names.is_address(under.folded) for under in islice(grid.column(cell), 3))
+    return not (addressed and cell.y < grid.height * TOP)
 
 
 def _of_mention(printed: Printed, cell: Span, name: Found) -> set[str]:
@@ -88,7 +100,7 @@ def _of_mention(printed: Printed, cell: Span, name: Found) -> set[str]:
         "sender": sender and (form or first) and not names.STREET.search(name.span.folded),
         "window": not sender and _is_under_a_sender(grid, cell, name),
         "footer": cell.y > grid.height * 0.85 and (form or (first and addressed)),
-        "top": cell.y < grid.height * 0.13 and first,
+        "top": cell.y < grid.height * TOP and first,
         "large": cell.y < grid.height * 0.25 and cell.height > grid.type_size * 1.35 and first,
     }
     return {sign for sign, true in holds.items() if true}
