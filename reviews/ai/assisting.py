@@ -8,7 +8,7 @@ from ledger import access, audit
 from ledger.models import Entity
 from reviews.ai import asking, choice, extracting
 from reviews.ai.choice import ModelFailed
-from reviews.readers.credits import made_positive
+from reviews.readers.credits import made_positive, part_made_positive
 from reviews.readers.reading import Reading
 
 log = logging.getLogger(__name__)
@@ -67,7 +67,7 @@ def _merged(rules: Reading, suggested: Reading, model: str) -> Reading:
     """The rules' values all stand. Lines come from one reader: a mix could bill one twice."""
     if "total" in rules.fields and str(rules.fields.get("kind")) == "credit_note":
         # The rules' amounts have been made positive, and the model's are as printed.
-        suggested = replace(made_positive(suggested), notes=suggested.notes)
+        suggested = part_made_positive(suggested)
     added = {name: stated for name, stated in suggested.fields.items() if name not in rules.fields}
     lines = rules.lines or suggested.lines
     what = [name.replace("_", " ") for name in added] + ["lines"] * (lines != rules.lines)

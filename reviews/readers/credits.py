@@ -26,6 +26,15 @@ def made_positive(reading: Reading) -> Reading:
     )
 
 
+def part_made_positive(reading: Reading) -> Reading:
+    """For some of a known credit note's values. Without its total, they tell their own sign."""
+    reading = replace(reading, lines=tuple(map(_with_positive_price, reading.lines)))
+    fields, lines = reading.fields, [line.fields for line in reading.lines]
+    of_lines = sum(number(line.get("amount") or line.get("quantity")) for line in lines)
+    sign = number(fields.get("total")) or number(fields.get("tax")) or of_lines
+    return _turned(reading, kind=fields.get("kind")) if sign < 0 else reading
+
+
 def as_written(reading: Reading) -> Reading:
     """An invoice with a negative total gets its signs back. It is neither kind, so it has none."""
     if not reading.signs_reversed:

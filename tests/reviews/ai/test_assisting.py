@@ -60,6 +60,19 @@ def test_a_credit_printed_with_minus_signs_is_made_positive(entity, model, by_ru
     assert reading.fields["tax"].suggested_by == "openai:small"
 
 
+@pytest.mark.parametrize("sign", ["-", ""])
+@pytest.mark.parametrize("taxed", [True, False])
+def test_a_credit_is_made_positive_though_the_model_gives_no_total(entity, model, sign, taxed):
+    fields = {"kind": Stated("credit_note", (HERE,)), "total": Stated(Decimal(12), (HERE,))}
+    hinge, tax = ("Hinge", f"{sign}2", "5.00", f"{sign}10.00"), f"{sign}2.00"
+    printed = page(f"{'   '.join(hinge)}\nTax   {tax}\nTotal   {sign}12.00")
+    model.answer = answer(hinge, **({"tax": tax} if taxed else {}))
+    reading = complete(entity, replace(READ, fields=fields, pages=(printed,)))
+    line = reading.lines[0].fields
+    assert (str(line["quantity"]), str(line["amount"])) == ("2", "10.00")
+    assert str(reading.fields.get("tax")) == ("2.00" if taxed else "None")
+
+
 def test_nothing_leaves_an_entity_that_has_not_allowed_it(entity, server, monkeypatch):
     assert complete(Entity.objects.get(pk="DE01"), READ) is READ
     with monkeypatch.context() as patch:
