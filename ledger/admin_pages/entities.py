@@ -35,7 +35,7 @@ def show(request: PageRequest, code: str) -> HttpResponse:
     form = EntityForm(frame.posted(request), entity, access.is_installation_admin(request.user))
     if form.is_valid():
         with frame.refusal_on(form):
-            entities.edit(request.user, code, form.details)
+            entities.edit(request.user, code, form.details, form.cleaned_data["seen"])
             messages.info(request, f"{entity} is saved.")
             return redirect("admin-entity", code)
     return _page(request, entity, form, ModeForm())

@@ -7,9 +7,10 @@ from pydantic import ValidationError
 
 from ledger import access
 from ledger.admin_pages.forms import fields
-from ledger.authority.by_admin.entities import Details
+from ledger.authority.by_admin.entities import Details, stored
 from ledger.authority.profile import time_zones
 from ledger.models import Destination, Entity, Role
+from ledger.values import digest
 
 
 def _choices(names: Iterable[str]) -> list[tuple[str, str]]:
@@ -17,6 +18,7 @@ def _choices(names: Iterable[str]) -> list[tuple[str, str]]:
 
 
 class EntityForm(forms.Form):
+    seen = forms.CharField(widget=forms.HiddenInput, required=False)
     code = fields.code("Code", "As the destination knows it, such as US01. It never changes.")
     name = forms.CharField(required=False, max_length=200, help_text="The company's legal name.")
     destination = forms.ChoiceField(
@@ -64,7 +66,7 @@ class EntityForm(forms.Form):
             del self.fields["destination"]
 
     def clean(self) -> dict[str, Any]:
-        typed = {name: value for name, value in self.cleaned_data.items() if name != "code"}
+        typed = {k: value for k, value in self.cleaned_data.items() if k in Details.model_fields}
         try:
             self.details = Details.model_validate(typed)
         except ValidationError as error:
@@ -73,8 +75,8 @@ class EntityForm(forms.Form):
 
 
 def _initial(entity: Entity) -> dict[str, object]:
-    stored = {name: getattr(entity, name) for name in Details.model_fields}
-    return stored | {"destination": entity.destination.name, "operator": str(entity.operator or "")}
+    shown = stored(entity)
+    return shown | {"seen": digest(shown)}
 
 
 class ModeForm(forms.Form):

@@ -13,6 +13,7 @@ from ledger.contract import reports
 from ledger.models import Destination, Entity, Mode, Role
 from ledger.policy import Rules
 from ledger.refusals import Conflict, Refusal, required_reason, typed_reason
+from ledger.values import Json, digest
 
 
 class Details(Profile):
@@ -37,10 +38,19 @@ def create(admin: User, code: str, details: Details) -> Entity:
         return entity
 
 
-def edit(admin: User, code: str, details: Details) -> None:
+def stored(entity: Entity) -> Json:
+    """Its `Details`, as a form shows them."""
+    plain = {name: getattr(entity, name) for name in Details.model_fields}
+    return plain | {"destination": entity.destination.name, "operator": str(entity.operator or "")}
+
+
+def edit(admin: User, code: str, details: Details, seen: str = "") -> None:
+    """`seen` is a digest of `stored`: an old form must not undo what another admin has set."""
     with acting(admin) as actor:
         admins.require(admin, code)
         entity = Entity.objects.get(pk=code)
+        if seen and seen != digest(stored(entity)):
+            raise Conflict(f"{entity} has changed meanwhile. Open the page afresh.")
         if details.destination and details.destination != entity.destination.name:
             admins.require_installation(admin)
             if not entity.in_shadow:  # or it would write where no contract report was asked for

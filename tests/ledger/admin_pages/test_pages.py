@@ -95,6 +95,22 @@ def test_the_matrix_saves_terms_keeps_typing_and_leaves_a_groups_grant(world):
     assert not world.user("clerk").is_active
 
 
+def test_an_old_settings_form_undoes_nothing_and_keeps_its_typing(world):
+    admin, url = world.browser("admin"), "/admin/entities/US01/"
+
+    def form_as_drawn():
+        seen = re.search(r'name="seen" value="(\w+)"', admin.get(url).text)[1]
+        return {"seen": seen, "time_zone": "UTC", "alert_minutes": 60, "name": "Typed Inc."}
+
+    old = form_as_drawn()
+    world.set_entity(retention_days=3650)
+    refused = admin.post(url, old)
+    assert "changed meanwhile" in refused.text and 'value="Typed Inc."' in refused.text
+    assert Entity.objects.get(pk="US01").retention_days == 3650
+    admin.post(url, form_as_drawn())
+    assert Entity.objects.get(pk="US01").name == "Typed Inc."
+
+
 def test_each_sees_only_their_own(world):
     root, outsider = add_root(world), world.user("outsider")
     theirs, _ = tokens.create("foreign", ["DE01"], outsider, "test")
